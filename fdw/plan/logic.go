@@ -1,0 +1,144 @@
+package plan
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/pgweave/pgweave/fdw/types"
+)
+
+// The boolean constants.
+var (
+	True  = &Const{T: boolean, Value: true}
+	False = &Const{T: boolean, Value: false}
+)
+
+// Null is the NULL of type t.
+func Null(t types.Type) *Const { return &Const{T: t} }
+
+// OneRow is the input of a SELECT without FROM.
+func OneRow() *Values { return &Values{Rows: [][]Expr{{}}} }
+
+// PassThrough makes the items that hand columns on unchanged.
+func PassThrough(columns []*Column) []Item {
+	return mapSlice(columns, func(c *Column) Item { return Item{c, c} })
+}
+
+// Conjuncts splits a condition at its ANDs. TRUE has none.
+func Conjuncts(cond Expr) []Expr {
+	switch e := cond.(type) {
+	case *And:
+		var all []Expr
+		for _, arg := range e.Args {
+			all = append(all, Conjuncts(arg)...)
+		}
+		return all
+	case *Const:
+		if e.Value == true {
+			return nil
+		}
+	}
+	return []Expr{cond}
+}
+
+// AllOf is the AND of any number of conditions.
+func AllOf(conds ...Expr) Expr {
+	switch len(conds) {
+	case 0:
+		return True
+	case 1:
+		return conds[0]
+	}
+	return &And{conds}
+}
+
+// AnyOf is the OR of any number of conditions.
+func AnyOf(conds ...Expr) Expr {
+	switch len(conds) {
+	case 0:
+		return False
+	case 1:
+		return conds[0]
+	}
+	return &Or{conds}
+}
+
+// Swapped is the comparison that gives the same answer with its operands exchanged.
+func (op CompareOp) Swapped() CompareOp {
+	switch op {
+	case Lt:
+		return Gt
+	case Le:
+		return Ge
+	case Gt:
+		return Lt
+	case Ge:
+		return Le
+	default:
+		return op
+	}
+}
+
+// Negated is the comparison that gives NOT of this one.
+func (op CompareOp) Negated() CompareOp { return negations[op] }
+
+var negations = map[CompareOp]CompareOp{
+	Eq: Ne, Ne: Eq, Lt: Ge, Ge: Lt, Gt: Le, Le: Gt, Distinct: NotDistinct, NotDistinct: Distinct,
+}
+
+// Equal reports whether two expressions are the same computation.
+func Equal(a, b Expr) bool {
+	if a == b {
+		return true
+	}
+	if reflect.TypeOf(a) != reflect.TypeOf(b) || a.Type().OID != b.Type().OID {
+		return false
+	}
+	same := true
+	switch a := a.(type) {
+	case *Column:
+		return a.ID == b.(*Column).ID
+	case *Const, *Param, *Subquery:
+		return reflect.DeepEqual(a, b)
+	case *Call:
+		same = a.Func.Sig == b.(*Call).Func.Sig
+	case *Cast:
+		same = a.T.Mod == b.Type().Mod
+	case *Compare:
+		same = a.Op == b.(*Compare).Op
+	case *Field:
+		same = a.Index == b.(*Field).Index
+	case *AnyElement:
+		other := b.(*AnyElement)
+		return Equal(a.Array, other.Array) &&
+			Equal(a.Test, Substitute(other.Test, map[ColumnID]Expr{other.Elem.ID: a.Elem}))
+	}
+	return same && slices.EqualFunc(Args(a), Args(b), Equal)
+}
+
+// Substitute replaces columns by expressions.
+func Substitute(e Expr, with map[ColumnID]Expr) Expr {
+	return Replace(e, func(e Expr) Expr {
+		if c, ok := e.(*Column); ok {
+			return with[c.ID]
+		}
+		return nil
+	})
+}
+
+// HasSubquery reports whether e contains a subquery.
+func HasSubquery(e Expr) bool {
+	return Contains(e, func(e Expr) bool {
+		_, ok := e.(*Subquery)
+		return ok
+	})
+}
+
+// IsVolatileCall reports whether e itself calls a function such as random().
+func IsVolatileCall(e Expr) bool {
+	call, ok := e.(*Call)
+	return ok && call.Func.Volatility == Volatile
+}
+
+// IsVolatile reports whether evaluating e twice may give two values.
+func IsVolatile(e Expr) bool { return Contains(e, IsVolatileCall) }

@@ -1,0 +1,21 @@
+package plan
+
+// The functions that stand for SQL syntax, and have no row in pg_proc.
+var (
+	NullIf   = syntax("nullif", "anyelement,anyelement", false)
+	Greatest = syntax("greatest", "any", false)
+	Least    = syntax("least", "any", false)
+	Grouping = syntax("grouping", "any", false)
+	// Subscript is a[i]. A jsonb subscript is the operator ->.
+	Subscript = syntax("subscript", "anyarray,int4", true)
+	// Slice is a[i:j]. An absent bound is the least or greatest integer.
+	Slice = syntax("slice", "anyarray,int4,int4", true)
+	// SampleRow gives a float8 in [0, 1) that depends only on a row and a seed.
+	SampleRow = syntax("sample_row", "record,float8", true)
+	// RaiseMisfitError fails with the message of a DescribeMisfit column. Its type is any.
+	RaiseMisfitError = syntax("raise_misfit", "text", true)
+)
+
+func syntax(name, args string, strict bool) *Func {
+	return &Func{Sig: name + "(" + args + ")", Name: name, Volatility: Immutable, Strict: strict}
+}
