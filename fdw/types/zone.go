@@ -1,0 +1,135 @@
+package types
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	_ "time/tzdata" // zones must load on machines that have no zone files
+
+	"github.com/jackc/pgerrcode"
+)
+
+// MaxZoneOffset is the largest offset from UTC that a value may be written with, in seconds.
+const MaxZoneOffset = 16*3600 - 1
+
+// ZoneAt gives a zone's abbreviation and its offset, in seconds east of UTC, at an instant.
+func ZoneAt(zone *time.Location, at Micros) (abbreviation string, east int) {
+	if zone == time.UTC {
+		return "UTC", 0
+	}
+	return time.UnixMicro(int64(at)).In(zone).Zone()
+}
+
+// In is what a zone's clocks show at the finite instant m.
+func (m Micros) In(zone *time.Location) Micros {
+	_, east := ZoneAt(zone, m)
+	return m + Micros(east)*MicrosPerSecond
+}
+
+// LocalOffset is a zone's offset when its clocks show local. A time that they skip
+// has the offset from before the change, and one that they repeat the offset after it.
+func LocalOffset(zone *time.Location, local Micros) (east int) {
+	if zone == time.UTC {
+		return 0
+	}
+	dayBefore := time.UnixMicro(int64(local - MicrosPerDay)).In(zone)
+	_, before := dayBefore.Zone()
+	_, after := ZoneAt(zone, local+MicrosPerDay)
+	if before == after {
+		return before
+	}
+	if _, actual := ZoneAt(zone, local-Micros(after)*MicrosPerSecond); actual == after {
+		return after
+	}
+	return before
+}
+
+// namedZones holds the zones of the database that were loaded, by lower-case name.
+var namedZones sync.Map
+
+// LoadZone finds a zone by its name, in any letter case, or builds one from a POSIX
+// specification such as UTC+3. The zone's String is the name that SHOW prints.
+func LoadZone(name string) (*time.Location, error) {
+	lower := strings.ToLower(name)
+	if zone, ok := namedZones.Load(lower); ok {
+		return zone.(*time.Location), nil
+	}
+	if zoneName.MatchString(lower) && lower != "local" {
+		if zone, err := time.LoadLocation(zoneWord.ReplaceAllStringFunc(lower, spellZoneWord)); err == nil {
+			namedZones.Store(lower, zone)
+			return zone, nil
+		}
+	}
+	if zone := posixZone(strings.ToUpper(name)); zone != nil {
+		return zone, nil
+	}
+	return nil, Errorf(pgerrcode.InvalidParameterValue, `time zone "%s" not recognized`, name)
+}
+
+var (
+	zoneName = regexp.MustCompile(`^[a-z][-+\w]*(/[-+\w]+)*$`)
+	zoneWord = regexp.MustCompile(`^w-su$|[a-z]+`)
+
+	// The words in zone names that are not simply capitalised.
+	irregularZoneWords = strings.Fields(`ACT au BajaNorte BajaSur CDT CET CHAT ComodRivadavia CST DeNoronha DumontDUrville
+		EasterIsland EDT EET es EST GB GMT HST IN LHI McMurdo MDT MET MST NSW NZ of PDT PRC PST ROC ROK UCT US UTC W-SU WET`)
+)
+
+func spellZoneWord(word string) string {
+	for _, irregular := range irregularZoneWords {
+		if strings.EqualFold(word, irregular) {
+			return irregular
+		}
+	}
+	return strings.ToUpper(word[:1]) + word[1:]
+}
+
+const (
+	posixOffset = `[-+]?\d{1,3}(?::[0-5]?\d){0,2}`
+	posixRule   = `,(?:M\d{1,2}\.[1-5]\.[0-6]|J?\d{1,3})(?:/` + posixOffset + `)?`
+)
+
+var posixSpec = regexp.MustCompile(`^(<[^>]*>|[^-+,\d]*)(` + posixOffset + `)(?:(<[^>]+>|[^-+,:\d][^-+,\d]*)(` +
+	posixOffset + `)?(` + posixRule + posixRule + `)?)?$`)
+
+// posixZone gives nil if spec is no POSIX specification. Its offsets count west.
+func posixZone(spec string) *time.Location {
+	parts := posixSpec.FindStringSubmatch(spec)
+	if parts == nil || len(spec) > 255 {
+		return nil
+	}
+	standard, daylight := strings.Trim(parts[1], "<>"), strings.Trim(parts[3], "<>")
+	negative, offset := cutSign(parts[2])
+	west, unit := 0, 3600
+	for part := range strings.SplitSeq(offset, ":") {
+		n, _ := strconv.Atoi(part)
+		west, unit = west+n*unit, unit/60
+	}
+	if west >= 7*secondsPerDay {
+		return nil
+	}
+	if negative {
+		west = -west
+	}
+	rules := ""
+	if daylight != "" {
+		rules = fmt.Sprintf("<%s>%s<%s>%s%s", standard, parts[2], daylight, parts[4], parts[5])
+	}
+	// Go builds a zone with rules only from a file in the TZif format. This one has
+	// an empty version 1 part, no transitions, one offset, and the rules in its footer.
+	header := "TZif2" + strings.Repeat("\x00", 15)
+	file := appendWords([]byte(header), 0, 0, 0, 0, 0, 0)
+	file = appendWords(append(file, header...), 0, 0, 0, 0, 1, uint32(len(standard)+1), uint32(-west))
+	file = fmt.Appendf(file, "\x00\x00%s\x00\n%s\n", standard, rules)
+	zone, _ := time.LoadLocationFromTZData(spec, file)
+	return zone
+}
+
+// OffsetZone is the zone that SET TIME ZONE makes of a number of hours or an interval,
+// given in seconds east of UTC.
+func OffsetZone(east int) (*time.Location, error) {
+	return LoadZone(fmt.Sprintf("<%s>%s%s", appendOffset(nil, east), map[bool]string{true: "+", false: "-"}[east < 0], appendOffset(nil, east)[1:]))
+}
