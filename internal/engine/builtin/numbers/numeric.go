@@ -241,3 +241,6 @@ func factorial(n int64) (types.Decimal, error) {
 	out.Coeff.SetMathBigInt(new(big.Int).MulRange(1, n))
 	return out, nil
 }
+
+// Round is the whole number nearest to d, with a half rounded away from zero.
+func Round(d types.Decimal) types.Decimal { return rescale(d, 0, halfAway) }
