@@ -77,6 +77,10 @@ func parseText(env *Env, t Type, text string) (Value, error) {
 		return ParseFloat(t.OID, text)
 	case Numeric:
 		return ParseNumeric(text)
+	case Date, Time, TimeTZ, Timestamp, TimestampTZ:
+		return parseDateTime(env, t.OID, text)
+	case Interval:
+		return parseInterval(env, t.Mod, text)
 	case Name:
 		return ClipName(text), nil
 	case Char:

@@ -118,18 +118,31 @@ func posixZone(spec string) *time.Location {
 	if daylight != "" {
 		rules = fmt.Sprintf("<%s>%s<%s>%s%s", standard, parts[2], daylight, parts[4], parts[5])
 	}
-	// Go builds a zone with rules only from a file in the TZif format. This one has
-	// an empty version 1 part, no transitions, one offset, and the rules in its footer.
+	return buildZone(spec, standard, []int{-west}, nil, rules)
+}
+
+// buildZone makes a zone whose offset moves on to the next at each change, and then
+// follows POSIX rules, if any. Go builds such a zone only from a file in the TZif format.
+func buildZone(name, abbreviation string, offsets []int, changes []int64, rules string) *time.Location {
 	header := "TZif2" + strings.Repeat("\x00", 15)
 	file := appendWords([]byte(header), 0, 0, 0, 0, 0, 0)
-	file = appendWords(append(file, header...), 0, 0, 0, 0, 1, uint32(len(standard)+1), uint32(-west))
-	file = fmt.Appendf(file, "\x00\x00%s\x00\n%s\n", standard, rules)
-	zone, _ := time.LoadLocationFromTZData(spec, file)
+	file = appendWords(append(file, header...), 0, 0, 0, uint32(len(changes)), uint32(len(offsets)), uint32(len(abbreviation)+1))
+	for _, at := range changes {
+		file = appendInt64(file, at)
+	}
+	for i := range changes {
+		file = append(file, byte(i+1))
+	}
+	for _, east := range offsets {
+		file = append(appendWords(file, uint32(east)), 0, 0)
+	}
+	zone, _ := time.LoadLocationFromTZData(name, fmt.Appendf(file, "%s\x00\n%s\n", abbreviation, rules))
 	return zone
 }
 
 // OffsetZone is the zone that SET TIME ZONE makes of a number of hours or an interval,
 // given in seconds east of UTC.
 func OffsetZone(east int) (*time.Location, error) {
-	return LoadZone(fmt.Sprintf("<%s>%s%s", appendOffset(nil, east), map[bool]string{true: "+", false: "-"}[east < 0], appendOffset(nil, east)[1:]))
+	offset := appendOffset(nil, east)
+	return LoadZone(fmt.Sprintf("<%s>%s%s", offset, appendBool(nil, east < 0, '+', '-'), offset[1:]))
 }
