@@ -1,0 +1,47 @@
+CACHE := $(if $(filter Darwin,$(shell uname)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/pgweave
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+LINT_VERSION := 2.15.0
+LINT := $(CACHE)/bin/golangci-lint
+
+# Each folder in the cache, with the conda-forge packages that it holds.
+SERVERS := postgres17 mongodb7 mongodb8 mysql8
+postgres17 := postgresql=17
+mongodb7 := mongodb=7.0 mongo-tools
+mongodb8 := mongodb=8.0
+mysql8 := mysql-server=8.4
+trino434 := trino-server=434
+java25 := openjdk=25 maven
+
+.PHONY: build test quick lint bench servers linter
+
+build:
+	go build -o bin/pgweave ./cmd/proxy
+
+# Everything, on real servers.
+test: servers
+	@PATH="$$PATH:/usr/sbin" command -v mariadbd >/dev/null || \
+		{ echo "The tests need MariaDB. Install mariadb-server-core and mariadb-client-core (Debian) or mariadb (Homebrew)." >&2; exit 1; }
+	go test -timeout 30m ./...
+
+# The text cases, and the packages that need no MongoDB or MySQL of their own.
+quick: servers
+	go test ./e2e $$(go list ./... | grep -v -e /e2e -e /adapters -e /fdwtest)
+
+lint: linter
+	go vet ./...
+	$(LINT) run
+
+linter:
+	@$(LINT) version 2>/dev/null | grep -q 'version $(LINT_VERSION) ' || \
+		GOBIN=$(CACHE)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+# make bench ARGS='-part workload -query q1,top10'. See docs/testing.md.
+bench: servers $(CACHE)/trino434/bin $(CACHE)/java25/bin
+	go run ./e2e/bench $(ARGS)
+
+servers: $(SERVERS:%=$(CACHE)/%/bin)
+
+$(CACHE)/%/bin:
+	@test -n "$(CONDA)" || { \
+		echo "Install micromamba, mamba or conda, or else put $($*) (conda-forge's names) into $(@D)." >&2; exit 1; }
+	$(CONDA) create --quiet --yes --prefix $(@D) --override-channels --channel conda-forge $($*) || { rm -rf $(@D); exit 1; }
