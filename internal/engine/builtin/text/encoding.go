@@ -15,7 +15,7 @@ import (
 
 func defineEncodings(t kernel.Table) {
 	t.Define("encode", kernel.Of2(encode), "bytea,text")
-	t.Define("decode", kernel.At2(decode), "text,text")
+	t.Define("decode", kernel.Of2(decode), "text,text")
 	t.Define("convert_from", kernel.Of2(convertFrom), "bytea,name")
 	t.Define("convert_to", kernel.Of2(convertTo), "text,name")
 }
@@ -51,15 +51,12 @@ func encode(b []byte, name string) (string, error) {
 	return "", unrecognizedEncoding(name)
 }
 
-func decode(site *kernel.Site, s, name string) (types.Value, error) {
+func decode(s, name string) ([]byte, error) {
 	switch strings.ToLower(name) {
 	case "hex":
-		return types.ParseText(site.Env, types.Bytea.Type(), `\x`+s)
+		return types.DecodeHex(s)
 	case "escape":
-		if strings.HasPrefix(s, `\x`) {
-			return nil, types.Errorf(pgerrcode.InvalidTextRepresentation, "invalid input syntax for type bytea")
-		}
-		return types.ParseText(site.Env, types.Bytea.Type(), s)
+		return types.DecodeEscapes(s)
 	case "base64":
 		b, err := base64.StdEncoding.DecodeString(blankRemover.Replace(s))
 		if err != nil {
