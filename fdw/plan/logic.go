@@ -3,6 +3,7 @@ package plan
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/pgweave/pgweave/fdw/types"
 )
@@ -142,3 +143,67 @@ func IsVolatileCall(e Expr) bool {
 
 // IsVolatile reports whether evaluating e twice may give two values.
 func IsVolatile(e Expr) bool { return Contains(e, IsVolatileCall) }
+
+// Orders reports whether the comparison needs an order, not just equality.
+func (op CompareOp) Orders() bool { return op == Lt || op == Le || op == Gt || op == Ge }
+
+// DefaultFrame is the frame of a window that names none.
+var DefaultFrame = Frame{Mode: RangeFrame, Start: Bound{Kind: UnboundedPreceding}, End: Bound{Kind: CurrentRow}}
+
+// AllColumnsOf reports whether every expression is just an output column of n.
+func AllColumnsOf(exprs []Expr, n Node) bool {
+	output := ColumnsOf(n)
+	return !slices.ContainsFunc(exprs, func(e Expr) bool {
+		c, ok := e.(*Column)
+		return !ok || !output[c.ID]
+	})
+}
+
+// ColumnSet is a set of columns.
+type ColumnSet map[ColumnID]bool
+
+// ColumnsOf is the set of n's output columns.
+func ColumnsOf(n Node) ColumnSet {
+	output := n.Output()
+	set := make(ColumnSet, len(output))
+	for _, c := range output {
+		set[c.ID] = true
+	}
+	return set
+}
+
+// OnlyIf is e where cond is true. Elsewhere e is not evaluated, and the value is of no interest.
+func OnlyIf(cond, e Expr) Expr {
+	switch e.(type) {
+	case *Column, *Const:
+		return e
+	}
+	return &Case{Whens: []When{{cond, e}}, Else: Null(e.Type()), T: e.Type()}
+}
+
+// NewColumn makes a column with a fresh ID. It changes q, which must be the caller's own copy.
+func (q *Query) NewColumn(name string, t types.Type) *Column {
+	q.NextID++
+	return &Column{ID: q.NextID - 1, Name: name, T: t}
+}
+
+// Columns lists columns as expressions.
+func Columns(columns []*Column) []Expr { return mapSlice(columns, func(c *Column) Expr { return c }) }
+
+// Types lists the types of expressions.
+func Types[E Expr](exprs []E) []types.Type { return mapSlice(exprs, E.Type) }
+
+// Constants gives the values of the expressions, if all of them are constants.
+func Constants(exprs []Expr) ([]types.Value, bool) {
+	for _, e := range exprs {
+		if _, ok := e.(*Const); !ok {
+			return nil, false
+		}
+	}
+	return mapSlice(exprs, func(e Expr) types.Value { return e.(*Const).Value }), true
+}
+
+// Builtin is the immutable, strict function of pg_catalog with this signature.
+func Builtin(sig string) *Func {
+	return &Func{Sig: sig, Name: sig[:strings.IndexByte(sig, '(')], Volatility: Immutable, Strict: true}
+}
