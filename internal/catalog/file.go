@@ -1,0 +1,110 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/pgweave/pgweave/internal/catalog/model"
+)
+
+// The catalog's file is two lines of JSON: a header, and the contents that it
+// vouches for. It is replaced as a whole, so a crash leaves the old or the new one.
+const (
+	fileName   = "catalog.json"
+	lockName   = "catalog.lock"
+	fileFormat = 1
+)
+
+type header struct {
+	Format   int
+	Checksum uint32
+}
+
+// settings is what the file holds besides the objects.
+type settings struct {
+	Verifier string
+	Init     InitRecord `json:",omitempty"`
+}
+
+// InitRecord holds, by a digest of each statement of --init that has run, the
+// objects that it made or changed.
+type InitRecord map[string][]uint32
+
+type contents struct {
+	settings
+	LastOID   uint32
+	Servers   []*model.Server
+	Mappings  []*model.Mapping
+	Schemas   []*model.Schema
+	Imports   []*model.Import
+	Relations []*model.Relation
+}
+
+func (c *contents) state() *model.State {
+	objects := appendObjects(nil, c.Servers)
+	objects = appendObjects(objects, c.Mappings)
+	objects = appendObjects(objects, c.Schemas)
+	objects = appendObjects(objects, c.Imports)
+	return model.New(appendObjects(objects, c.Relations)...)
+}
+
+func appendObjects[T model.Object](objects []model.Object, more []T) []model.Object {
+	for _, o := range more {
+		objects = append(objects, o)
+	}
+	return objects
+}
+
+func firstContents() *contents {
+	public := &model.Schema{Entry: model.Entry{
+		OID: model.PublicSchemaOID, Name: "public", Owner: model.AdministratorOID, Comment: "standard public schema",
+	}}
+	return &contents{LastOID: model.FirstOID - 1, Schemas: []*model.Schema{public}}
+}
+
+func readFile(path string) (*contents, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return firstContents(), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	first, body, _ := bytes.Cut(data, []byte("\n"))
+	var head header
+	if json.Unmarshal(first, &head) == nil && head.Format > fileFormat {
+		return nil, fmt.Errorf("the catalog %s has format %d, and this pgweave reads format %d: use a newer pgweave",
+			path, head.Format, fileFormat)
+	}
+	var stored contents
+	if head != (header{fileFormat, crc32.ChecksumIEEE(body)}) || json.Unmarshal(body, &stored) != nil {
+		return nil, fmt.Errorf("the catalog %s is damaged: restore it from a backup, or move it away to start afresh", path)
+	}
+	return &stored, nil
+}
+
+func writeFile(path string, state *model.State, with settings, lastOID uint32) error {
+	body, err := json.Marshal(contents{
+		settings: with, LastOID: lastOID,
+		Servers:   model.All[*model.Server](state),
+		Mappings:  model.All[*model.Mapping](state),
+		Schemas:   model.All[*model.Schema](state),
+		Imports:   model.All[*model.Import](state),
+		Relations: model.All[*model.Relation](state),
+	})
+	if err != nil {
+		return err
+	}
+	body = append(body, '\n')
+	head := fmt.Appendf(nil, `{"Format":%d,"Checksum":%d}`+"\n", fileFormat, crc32.ChecksumIEEE(body))
+	return renameio.WriteFile(path, append(head, body...), 0o600,
+		renameio.WithTempDir(filepath.Dir(path)), renameio.IgnoreUmask())
+}

@@ -1,0 +1,231 @@
+package model
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/jackc/pgerrcode"
+
+	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/types"
+)
+
+// State is the whole catalog at one moment. It is safe for concurrent use.
+type State struct {
+	Version uint64 // no other state in the process has it
+	objects map[uint32]Object
+	index   func() *index
+	derived sync.Map
+}
+
+var lastVersion atomic.Uint64
+
+func newState(objects map[uint32]Object) *State {
+	s := &State{Version: lastVersion.Add(1), objects: objects}
+	s.index = sync.OnceValue(s.buildIndex)
+	return s
+}
+
+// New returns the state that holds just these objects.
+func New(objects ...Object) *State { return newState(map[uint32]Object{}).With(objects...) }
+
+// With returns s with these objects added or replaced.
+func (s *State) With(objects ...Object) *State {
+	if len(objects) == 0 {
+		return s
+	}
+	next := maps.Clone(s.objects)
+	for _, o := range objects {
+		next[o.ID()] = o
+	}
+	return newState(next)
+}
+
+// Without returns s with these objects removed.
+func (s *State) Without(objects ...Object) *State {
+	if len(objects) == 0 {
+		return s
+	}
+	next := maps.Clone(s.objects)
+	for _, o := range objects {
+		delete(next, o.ID())
+	}
+	return newState(next)
+}
+
+// Get finds an object of a given kind, or returns nil.
+func Get[T Object](s *State, oid uint32) T {
+	found, _ := s.objects[oid].(T)
+	return found
+}
+
+// All lists the objects of a given kind, oldest first.
+func All[T Object](s *State) []T {
+	var all []T
+	for _, o := range s.index().ordered {
+		if match, ok := o.(T); ok {
+			all = append(all, match)
+		}
+	}
+	return all
+}
+
+// Derive computes something from a state once, and keeps it as long as the state.
+func Derive[T any](s *State, key any, compute func() T) T {
+	once, ok := s.derived.Load(key)
+	if !ok {
+		once, _ = s.derived.LoadOrStore(key, sync.OnceValue(compute))
+	}
+	return once.(func() T)()
+}
+
+// identity is what no two objects may share.
+type identity struct {
+	kind          string
+	parent, other uint32
+	name          string
+}
+
+type index struct {
+	ordered    []Object
+	named      map[identity]Object
+	dependents map[uint32][]Object
+	tables     map[uint32]*plan.Table
+	consistent bool
+}
+
+func (s *State) buildIndex() *index {
+	x := &index{
+		named:      make(map[identity]Object, len(s.objects)),
+		dependents: map[uint32][]Object{},
+		tables:     make(map[uint32]*plan.Table, len(s.objects)),
+		consistent: true,
+	}
+	for _, oid := range slices.Sorted(maps.Keys(s.objects)) {
+		o := s.objects[oid]
+		id := identify(o)
+		needs := o.Needs()
+		slices.Sort(needs)
+		if x.named[id] != nil || slices.ContainsFunc(needs, func(n uint32) bool { return s.objects[n] == nil }) {
+			x.consistent = false
+			continue
+		}
+		x.ordered, x.named[id] = append(x.ordered, o), o
+		for _, needed := range slices.Compact(needs) {
+			x.dependents[needed] = append(x.dependents[needed], o)
+		}
+		if r, ok := o.(*Relation); ok {
+			x.tables[oid] = s.TableOf(r)
+		}
+	}
+	return x
+}
+
+func identify(o Object) identity {
+	switch o := o.(type) {
+	case *Server:
+		return identity{kind: "server", name: o.Name}
+	case *Schema:
+		return identity{kind: "schema", name: o.Name}
+	case *Mapping:
+		return identity{kind: "mapping", parent: o.Server, other: o.Role}
+	case *Relation:
+		return identity{kind: "relation", parent: o.Schema, name: o.Name}
+	default:
+		return identity{parent: o.ID()}
+	}
+}
+
+func named[T Object](s *State, like T) T {
+	found, _ := s.index().named[identify(like)].(T)
+	return found
+}
+
+// Server finds a server, or returns nil.
+func (s *State) Server(name string) *Server { return named(s, &Server{Entry: Entry{Name: name}}) }
+
+// Schema finds a schema, or returns nil.
+func (s *State) Schema(name string) *Schema { return named(s, &Schema{Entry{Name: name}}) }
+
+// Mapping finds a user mapping, or returns nil.
+func (s *State) Mapping(server, role uint32) *Mapping {
+	return named(s, &Mapping{Server: server, Role: role})
+}
+
+// Relation finds a foreign table or a view, or returns nil.
+func (s *State) Relation(schema uint32, name string) *Relation {
+	return named(s, &Relation{Entry: Entry{Name: name}, Schema: schema})
+}
+
+// Table returns a relation as queries see it, or nil.
+func (s *State) Table(oid uint32) *plan.Table { return s.index().tables[oid] }
+
+// TableOf is Table for a relation that need not be in the state yet.
+func (s *State) TableOf(r *Relation) *plan.Table {
+	table := &plan.Table{
+		OID: r.OID, Schema: Get[*Schema](s, r.Schema).Name, Name: r.Name,
+		Options: r.Options, Columns: r.Columns, Untidy: r.Untidy, View: r.View,
+	}
+	if server := Get[*Server](s, r.Server); server != nil {
+		table.Server = server.Name
+	}
+	if r.PrimaryKey != nil {
+		table.PrimaryKey = r.Indexes(r.PrimaryKey.Columns)
+	}
+	return table
+}
+
+// Dependents lists the objects of a given kind that need an object directly, oldest first.
+func Dependents[T Object](s *State, oid uint32) []T {
+	var all []T
+	for _, o := range s.index().dependents[oid] {
+		if match, ok := o.(T); ok {
+			all = append(all, match)
+		}
+	}
+	return all
+}
+
+// Consistent reports whether names are unique and every object has what it needs.
+func (s *State) Consistent() bool { return s.index().consistent }
+
+// Changes lists the objects that s adds to base or replaces, and those that it removes.
+func (s *State) Changes(base *State) (put, removed []Object) {
+	for oid, o := range s.objects {
+		if base.objects[oid] != o {
+			put = append(put, o)
+		}
+	}
+	for oid, o := range base.objects {
+		if s.objects[oid] == nil {
+			removed = append(removed, o)
+		}
+	}
+	return put, removed
+}
+
+// Rebase repeats the changes between base and s on a later state. It fails if
+// that state changed the same objects, or a relation that a changed view reads.
+func (s *State) Rebase(base, onto *State) (*State, error) {
+	if onto == base {
+		return s, nil
+	}
+	put, removed := s.Changes(base)
+	moved := func(oid uint32) bool { return onto.objects[oid] != base.objects[oid] }
+	clash := slices.ContainsFunc(slices.Concat(put, removed), func(o Object) bool {
+		if r, ok := o.(*Relation); ok && r.View != nil && slices.ContainsFunc(r.Needs(), moved) {
+			return true
+		}
+		newView := func(r *Relation) bool { return r.View != nil && moved(r.OID) }
+		_, isRelation := o.(*Relation)
+		return moved(o.ID()) || isRelation && slices.ContainsFunc(Dependents[*Relation](onto, o.ID()), newView)
+	})
+	merged := onto.With(put...).Without(removed...)
+	if clash || !merged.Consistent() {
+		return nil, types.Errorf(pgerrcode.SerializationFailure, "could not serialize access due to a concurrent change of the catalog").
+			WithHint("The transaction might succeed if retried.")
+	}
+	return merged, nil
+}

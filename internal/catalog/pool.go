@@ -1,0 +1,149 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgerrcode"
+
+	"github.com/pgweave/pgweave/fdw"
+	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/catalog/model"
+)
+
+// login is a server as one user mapping sees it. Objects are immutable, so after an
+// ALTER the pointers differ and another source is opened.
+type login struct {
+	server  *model.Server
+	mapping *model.Mapping // nil for none
+}
+
+func loginOf(state *model.State, server *model.Server) login {
+	return login{server, cmp.Or(state.Mapping(server.OID, model.AdministratorOID), state.Mapping(server.OID, 0))}
+}
+
+func (l login) isIn(state *model.State) bool {
+	return model.Get[*model.Server](state, l.server.OID) == l.server && loginOf(state, l.server) == l
+}
+
+// pool keeps the open sources. One that the catalog no longer describes is closed
+// once the last statement that uses it has ended.
+type pool struct {
+	store *Store
+	mu    sync.Mutex
+	open  map[login]*pooled
+}
+
+type pooled struct {
+	source fdw.Source
+	users  map[<-chan struct{}]bool
+}
+
+// Source returns the source of a server. It stays open at least until ctx ends.
+func (s *Store) Source(ctx context.Context, state *model.State, server *model.Server) (fdw.Source, error) {
+	return s.pool.get(ctx, loginOf(state, server))
+}
+
+func (p *pool) get(ctx context.Context, key login) (fdw.Source, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	entry := p.open[key]
+	if entry == nil {
+		source, err := p.store.open(key)
+		if err != nil {
+			return nil, err
+		}
+		entry = &pooled{source: source, users: map[<-chan struct{}]bool{}}
+		p.open[key] = entry
+	}
+	if user := ctx.Done(); !entry.users[user] {
+		entry.users[user] = true
+		context.AfterFunc(ctx, func() {
+			p.mu.Lock()
+			delete(entry.users, user)
+			p.mu.Unlock()
+			if !key.isIn(p.store.State()) {
+				p.sweep()
+			}
+		})
+	}
+	return entry.source, nil
+}
+
+func (p *pool) sweep() {
+	state := p.store.State()
+	p.closeIf(func(key login, entry *pooled) bool { return len(entry.users) == 0 && !key.isIn(state) })
+}
+
+func (p *pool) closeIf(unwanted func(login, *pooled) bool) {
+	var closing []fdw.Source
+	p.mu.Lock()
+	for key, entry := range p.open {
+		if unwanted(key, entry) {
+			closing = append(closing, entry.source)
+			delete(p.open, key)
+		}
+	}
+	p.mu.Unlock()
+	for _, source := range closing {
+		source.Close()
+	}
+}
+
+func (s *Store) open(key login) (fdw.Source, error) {
+	wrapper, err := s.Wrapper(key.server.Wrapper)
+	if err != nil {
+		return nil, err
+	}
+	options := plan.Options{}
+	maps.Copy(options, key.server.Options)
+	if key.mapping != nil {
+		maps.Copy(options, key.mapping.Options)
+	}
+	take := func(name string) string {
+		defer delete(options, name)
+		return options[name]
+	}
+	server := fdw.Server{Name: key.server.Name, Options: options}
+	if text := take(model.URLOption); text != "" {
+		address, err := model.ParseURL(text)
+		if err != nil {
+			return nil, err
+		}
+		server.User = address.User.Username()
+		server.Password, _ = address.User.Password()
+		address.User = nil
+		server.URL = address.String()
+	}
+	password, err := readPassword(server.Name, take(model.PasswordEnvOption), take(model.PasswordFileOption))
+	if err != nil {
+		return nil, err
+	}
+	server.User = cmp.Or(take(model.UserOption), server.User)
+	server.Password = cmp.Or(take(model.PasswordOption), password, server.Password)
+	return wrapper.Open(server)
+}
+
+func readPassword(server, variable, file string) (string, error) {
+	const code = pgerrcode.SQLClientUnableToEstablishSQLConnection
+	if variable != "" {
+		password, ok := os.LookupEnv(variable)
+		if !ok {
+			return "", types.Errorf(code, `the password of server "%s" is missing: environment variable %s is not set`, server, variable)
+		}
+		return password, nil
+	}
+	if file == "" {
+		return "", nil
+	}
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return "", types.Errorf(code, `could not read the password of server "%s": %v`, server, err)
+	}
+	return strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n"), nil
+}

@@ -1,0 +1,175 @@
+// Package catalog stores what DDL defines, opens the sources that it names, and
+// shows it to each client.
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+	"github.com/jackc/pgerrcode"
+
+	"github.com/pgweave/pgweave/fdw"
+	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/catalog/model"
+)
+
+// Administrator is the one role.
+const Administrator = model.Administrator
+
+// Config says where a catalog lives, and which kinds of source it knows.
+type Config struct {
+	Dir      string // the data folder; without one, nothing is stored
+	Wrappers []fdw.Wrapper
+	Log      *slog.Logger
+}
+
+// Store holds the committed catalog. It is safe for concurrent use.
+type Store struct {
+	Log *slog.Logger
+	// Retype gives views the column types that their queries have now. It is set
+	// before the first refresh, by a package that can bind SQL.
+	Retype func(*model.State) *model.State
+
+	wrappers []fdw.Wrapper
+	path     string
+	lock     *flock.Flock
+	current  atomic.Pointer[model.State]
+	lastOID  atomic.Uint32
+	pool     pool
+
+	writing  sync.Mutex
+	settings atomic.Pointer[settings]
+
+	refreshing sync.Map // by import or table: a channel that holds a token while it is refreshed
+	background sync.WaitGroup
+	closing    context.Context
+	stop       context.CancelFunc
+}
+
+// Open reads the catalog, or starts an empty one, and keeps other processes out of it.
+func Open(config Config) (*Store, error) {
+	s := &Store{Log: cmp.Or(config.Log, slog.Default()), wrappers: config.Wrappers}
+	stored := firstContents()
+	if config.Dir != "" {
+		var err error
+		if stored, err = s.lockAndRead(config.Dir); err != nil {
+			return nil, err
+		}
+	}
+	s.current.Store(stored.state())
+	s.settings.Store(&settings{Verifier: stored.Verifier, Init: stored.Init})
+	s.lastOID.Store(stored.LastOID)
+	s.pool = pool{store: s, open: map[login]*pooled{}}
+	s.closing, s.stop = context.WithCancel(context.Background())
+	return s, nil
+}
+
+func (s *Store) lockAndRead(dir string) (*contents, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot make the data folder: %w", err)
+	}
+	s.path, s.lock = filepath.Join(dir, fileName), flock.New(filepath.Join(dir, lockName))
+	locked, err := s.lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("another pgweave is using the data folder %s: stop it, or choose another --data-dir", dir)
+	}
+	stored, err := readFile(s.path)
+	if err != nil {
+		_ = s.lock.Close()
+	}
+	return stored, err
+}
+
+// Close ends the background work, closes the sources and frees the data folder.
+func (s *Store) Close() {
+	s.stop()
+	s.background.Wait()
+	s.pool.closeIf(func(login, *pooled) bool { return true })
+	if s.lock != nil {
+		_ = s.lock.Close()
+	}
+}
+
+// Go runs work in the background. Its context ends when the store is closed.
+func (s *Store) Go(work func(context.Context)) { s.background.Go(func() { work(s.closing) }) }
+
+// State is the committed catalog.
+func (s *Store) State() *model.State { return s.current.Load() }
+
+// NewOID returns a number that no object has had.
+func (s *Store) NewOID() uint32 { return s.lastOID.Add(1) }
+
+// Verifier is the administrator's SCRAM verifier, or empty before one is set.
+func (s *Store) Verifier() string { return s.settings.Load().Verifier }
+
+// SetVerifier stores the administrator's SCRAM verifier.
+func (s *Store) SetVerifier(verifier string) error {
+	return s.changeSettings(func(next *settings) { next.Verifier = verifier })
+}
+
+// InitRecord tells what --init has done so far.
+func (s *Store) InitRecord() InitRecord { return s.settings.Load().Init }
+
+// SetInitRecord stores what --init has done.
+func (s *Store) SetInitRecord(record InitRecord) error {
+	return s.changeSettings(func(next *settings) { next.Init = record })
+}
+
+func (s *Store) changeSettings(change func(*settings)) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	next := *s.settings.Load()
+	change(&next)
+	return s.publish(s.State(), &next)
+}
+
+// Update commits the state that change makes of the latest one. Other writers wait
+// meanwhile, so change must not use the network.
+func (s *Store) Update(change func(*model.State) (*model.State, error)) error {
+	defer s.pool.sweep()
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	next, err := change(s.State())
+	if err != nil || next == s.State() {
+		return err
+	}
+	return s.publish(next, s.settings.Load())
+}
+
+func (s *Store) publish(state *model.State, with *settings) error {
+	if s.path != "" {
+		if err := writeFile(s.path, state, *with, s.lastOID.Load()); err != nil {
+			return types.Errorf(pgerrcode.IOError, "could not store the catalog: %v", err)
+		}
+	}
+	s.current.Store(state)
+	s.settings.Store(with)
+	return nil
+}
+
+// Wrappers lists the kinds of source.
+func (s *Store) Wrappers() []fdw.Wrapper { return s.wrappers }
+
+// Wrapper finds a kind of source by its name.
+func (s *Store) Wrapper(name string) (*fdw.Wrapper, error) {
+	var names []string
+	for i, wrapper := range s.wrappers {
+		if wrapper.Name == name {
+			return &s.wrappers[i], nil
+		}
+		names = append(names, wrapper.Name)
+	}
+	return nil, types.Errorf(pgerrcode.UndefinedObject, `foreign-data wrapper "%s" does not exist`, name).
+		WithHint("The wrappers are: %s.", strings.Join(names, ", "))
+}

@@ -1,0 +1,100 @@
+package system
+
+import (
+	_ "embed" // the list of system tables
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/pgweave/pgweave/fdw/pgdef"
+	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/catalog/model"
+)
+
+//go:embed tables.tsv
+var tableRows string
+
+// builtin is a system table. PostgreSQL's system views are tables here too.
+type builtin struct {
+	relation // with the declared types, some of which are domains
+	table    *plan.Table
+	position map[string]int
+	contents contents
+	fixed    func() (arrow.RecordBatch, error) // the rows that no DDL changes
+}
+
+type qualified struct {
+	schema uint32
+	name   string
+}
+
+type builtinIndex struct {
+	all    []*builtin
+	byOID  map[uint32]*builtin
+	byName map[qualified]*builtin
+}
+
+var (
+	loadedBuiltins builtinIndex
+	loadBuiltins   sync.Once
+)
+
+func builtins() *builtinIndex {
+	loadBuiltins.Do(func() {
+		x := builtinIndex{byOID: map[uint32]*builtin{}, byName: map[qualified]*builtin{}}
+		filled := allContents()
+		for _, line := range strings.Split(strings.TrimSpace(tableRows), "\n")[1:] {
+			fields := strings.Split(strings.TrimSpace(line), "\t")
+			b := newBuiltin(fields)
+			b.contents = filled[fields[1]]
+			x.all, x.byOID[b.OID], x.byName[qualified{b.Schema, b.Name}] = append(x.all, b), b, b
+		}
+		loadedBuiltins = x
+	})
+	return &loadedBuiltins
+}
+
+func newBuiltin(fields []string) *builtin {
+	oid, _ := strconv.ParseUint(fields[0], 10, 32)
+	r := &model.Relation{Entry: model.Entry{OID: uint32(oid), Name: fields[1], Owner: model.AdministratorOID}, Schema: catalogOID}
+	if name, ok := strings.CutPrefix(r.Name, pgdef.InformationSchema+"."); ok {
+		r.Name, r.Schema = name, informationOID
+	}
+	b := &builtin{relation: relation{r, builtinSchemas[r.Schema], fields[2][0]}, position: map[string]int{}}
+	b.table = &plan.Table{OID: r.OID, Schema: b.schema, Name: r.Name}
+	for i, spec := range strings.Fields(fields[3]) {
+		spec, notNull := strings.CutSuffix(spec, "!")
+		name, typeName, _ := strings.Cut(spec, ":")
+		declared := pgdef.TypeByName(pgdef.CatalogSchema, typeName)
+		if declared == nil {
+			declared = pgdef.TypeByName(pgdef.InformationSchema, typeName)
+		}
+		r.AddColumn(plan.TableColumn{Name: name, Type: declared.OID.Type(), NotNull: notNull})
+		column := r.Columns[i]
+		column.Type = baseType(column.Type)
+		b.table.Columns, b.position[name] = append(b.table.Columns, column), i
+	}
+	b.fixed = sync.OnceValues(b.fixedRows)
+	return b
+}
+
+// baseType looks through a domain.
+func baseType(t types.Type) types.Type {
+	if declared := pgdef.TypeByOID(t.OID); declared != nil && declared.Base != 0 {
+		return types.Type{OID: declared.Base, Mod: declared.Mod}
+	}
+	return t
+}
+
+func builtinSchemaOID(name string) uint32 {
+	if name == pgdef.InformationSchema {
+		return informationOID
+	}
+	return catalogOID
+}
+
+// classOID is the OID of a table of pg_catalog.
+func classOID(name string) uint32 { return builtins().byName[qualified{catalogOID, name}].OID }

@@ -1,0 +1,108 @@
+package system
+
+import (
+	"github.com/pgweave/pgweave/fdw/pgdef"
+	"github.com/pgweave/pgweave/internal/catalog/model"
+)
+
+const (
+	owner = model.AdministratorOID
+
+	// DatabaseOID is the number of whichever database a client has named.
+	DatabaseOID = 5
+
+	defaultTablespaceOID = 1663
+	heapOID              = 2
+	btreeOID             = 403
+	internalLanguageOID  = 12
+	defaultCollationOID  = 100
+	utf8Encoding         = 6
+	locale               = "C.UTF-8"
+)
+
+var collations = []struct {
+	oid      uint32
+	name     string
+	provider byte
+}{{defaultCollationOID, "default", 'd'}, {950, "C", 'c'}, {951, "POSIX", 'c'}}
+
+// clusterContents fills the tables about roles, schemas, the database and the session.
+func clusterContents() map[string]contents {
+	role := Row{
+		"oid": owner, "rolname": model.Administrator, "rolsuper": true, "rolinherit": true, "rolcreaterole": true,
+		"rolcreatedb": true, "rolcanlogin": true, "rolreplication": true, "rolbypassrls": true, "rolconnlimit": -1,
+		"rolpassword": model.Mask,
+	}
+	user := Row{
+		"usename": model.Administrator, "usesysid": owner, "usecreatedb": true, "usesuper": true, "userepl": true,
+		"usebypassrls": true, "passwd": model.Mask,
+	}
+	all := map[string]contents{
+		"pg_authid": fixedRows(role), "pg_roles": fixedRows(role), "pg_user": fixedRows(user), "pg_shadow": fixedRows(user),
+		"pg_am": fixedRows(
+			Row{"oid": heapOID, "amname": "heap", "amhandler": functionOID("heap_tableam_handler"), "amtype": "t"},
+			Row{"oid": btreeOID, "amname": "btree", "amhandler": functionOID("bthandler"), "amtype": "i"}),
+		"pg_tablespace": fixedRows(
+			Row{"oid": defaultTablespaceOID, "spcname": "pg_default", "spcowner": owner},
+			Row{"oid": 1664, "spcname": "pg_global", "spcowner": owner}),
+		"pg_language":  fixedRows(Row{"oid": internalLanguageOID, "lanname": "internal", "lanowner": owner}),
+		"pg_collation": {fixed: collationRows},
+		"pg_database":  {ofClient: databaseRow},
+		"pg_namespace": perSchema(func(oid uint32, name string) Row { return Row{"oid": oid, "nspname": name, "nspowner": owner} }),
+	}
+	for _, table := range []string{"pg_settings", "pg_stat_activity", "pg_cursors", "pg_prepared_statements"} {
+		all[table] = contents{ofClient: func(s *Scope, add emit) {
+			for _, row := range s.SessionRows(table) {
+				add(row)
+			}
+		}}
+	}
+	return all
+}
+
+// functionOID is the number of the first function of a name, or 0.
+func functionOID(name string) uint32 {
+	if found := pgdef.FunctionsNamed(pgdef.CatalogSchema, name); len(found) > 0 {
+		return found[0].OID
+	}
+	return 0
+}
+
+func collationRows(add emit) {
+	for _, c := range collations {
+		row := Row{
+			"oid": c.oid, "collname": c.name, "collnamespace": catalogOID, "collowner": owner,
+			"collprovider": c.provider, "collisdeterministic": true, "collencoding": -1,
+		}
+		if c.oid != defaultCollationOID {
+			row["collcollate"], row["collctype"] = c.name, c.name
+		}
+		add(row)
+	}
+}
+
+func databaseRow(s *Scope, add emit) {
+	add(Row{
+		"oid": DatabaseOID, "datname": s.Database, "datdba": owner, "encoding": utf8Encoding, "datlocprovider": "c",
+		"datallowconn": true, "datconnlimit": -1, "dattablespace": defaultTablespaceOID, "datcollate": locale, "datctype": locale,
+	})
+}
+
+func perSchema(row func(oid uint32, name string) Row) contents {
+	return contents{
+		fixed: func(add emit) {
+			add(row(catalogOID, pgdef.CatalogSchema))
+			add(row(informationOID, pgdef.InformationSchema))
+		},
+		ofState: func(s *Scope, add emit) {
+			for _, schema := range model.All[*model.Schema](s.State) {
+				add(row(schema.OID, schema.Name))
+			}
+		},
+		ofClient: func(s *Scope, add emit) {
+			if len(s.Temp) > 0 {
+				add(row(tempOID, tempSchemaName))
+			}
+		},
+	}
+}

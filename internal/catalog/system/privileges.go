@@ -1,0 +1,101 @@
+package system
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgerrcode"
+
+	"github.com/pgweave/pgweave/fdw/pgdef"
+	"github.com/pgweave/pgweave/fdw/types"
+)
+
+// privilegeCheck is one of has_table_privilege and its kin, which take an optional
+// role, an object, perhaps a column, and privileges. The one role is a superuser, so
+// it holds every privilege on whatever exists.
+type privilegeCheck struct {
+	privileges string
+	ofColumn   bool
+	find       func(*Scope, types.Value) (exists bool, err error)
+}
+
+const columnPrivileges = "SELECT INSERT UPDATE REFERENCES"
+
+var privilegeChecks = map[string]privilegeCheck{
+	"has_table_privilege":      {columnPrivileges + " DELETE TRUNCATE TRIGGER MAINTAIN", false, objectOfKind(types.RegClass)},
+	"has_any_column_privilege": {columnPrivileges, false, objectOfKind(types.RegClass)},
+	"has_column_privilege":     {columnPrivileges, true, objectOfKind(types.RegClass)},
+	"has_type_privilege":       {"USAGE", false, objectOfKind(types.RegType)},
+	"has_function_privilege":   {"EXECUTE", false, objectOfKind(types.RegProcedure)},
+	"has_schema_privilege":     {"CREATE USAGE", false, plainlyNamed(types.RegNamespace)},
+	"pg_has_role":              {"MEMBER USAGE SET", false, plainlyNamed(types.RegRole)},
+	"has_database_privilege":   {"CREATE CONNECT TEMPORARY TEMP", false, func(*Scope, types.Value) (bool, error) { return true, nil }},
+	"has_server_privilege": {"USAGE", false, func(s *Scope, arg types.Value) (bool, error) {
+		if name, ok := arg.(string); ok && s.State.Server(name) == nil {
+			return false, types.Errorf(pgerrcode.UndefinedObject, `server "%s" does not exist`, name)
+		}
+		return true, nil
+	}},
+}
+
+func objectOfKind(kind types.OID) func(*Scope, types.Value) (bool, error) {
+	return func(s *Scope, arg types.Value) (bool, error) {
+		oid, err := s.objectArgument(kind, arg)
+		return oid != 0 && s.ObjectName(kind, oid) != strconv.FormatUint(uint64(oid), 10), err
+	}
+}
+
+// plainlyNamed is objectOfKind for names that are given as they are, without quotes.
+func plainlyNamed(kind types.OID) func(*Scope, types.Value) (bool, error) {
+	return func(s *Scope, arg types.Value) (bool, error) {
+		if name, ok := arg.(string); ok {
+			arg = pgdef.QuoteIdent(name)
+		}
+		return objectOfKind(kind)(s, arg)
+	}
+}
+
+func (c privilegeCheck) call(s *Scope, a arguments) (any, error) {
+	asked, a := a.text(len(a)-1), a[:len(a)-1]
+	var column types.Value
+	if c.ofColumn {
+		column, a = a[len(a)-1], a[:len(a)-1]
+	}
+	isSuperuser := true
+	if len(a) == 2 {
+		var err error
+		if isSuperuser, err = plainlyNamed(types.RegRole)(s, a[0]); err != nil && a[0] != "public" {
+			return nil, err
+		}
+	}
+	object := a[len(a)-1]
+	exists, err := c.find(s, object)
+	if err != nil {
+		return nil, err
+	}
+	for privilege := range strings.SplitSeq(asked, ",") {
+		name := strings.ToUpper(strings.TrimSpace(privilege))
+		name = strings.TrimSuffix(strings.TrimSuffix(name, " WITH GRANT OPTION"), " WITH ADMIN OPTION")
+		if !slices.Contains(strings.Fields(c.privileges), name) {
+			return nil, types.Errorf(pgerrcode.InvalidParameterValue, `unrecognized privilege type: "%s"`, strings.TrimSpace(privilege))
+		}
+	}
+	if exists && c.ofColumn {
+		exists, err = s.hasColumn(object, column)
+	}
+	if !exists {
+		return nil, err
+	}
+	return isSuperuser, nil
+}
+
+func (s *Scope) hasColumn(table, column types.Value) (bool, error) {
+	oid, _ := s.objectArgument(types.RegClass, table)
+	r, _ := s.relation(oid)
+	if name, ok := column.(string); ok {
+		err := r.checkColumn(name)
+		return err == nil, err
+	}
+	return r.Indexes([]int16{int16(column.(int64))}) != nil, nil
+}
