@@ -12,10 +12,10 @@ import (
 )
 
 func defineLike(t kernel.Table) {
-	unchanged := func(s string) string { return s }
 	for prefix, want := range map[string]bool{"": true, "!": false} {
-		t.Define(prefix+"~~", likeKernel(unchanged, want), subjects...)
+		t.Define(prefix+"~~", likeKernel(unchanged[string], want), append(subjects, "name,text")...)
 		t.Define(prefix+"~~*", likeKernel(strings.ToLower, want), subjects...)
+		t.Define(prefix+"~~*", likeKernel(func(s string) string { return strings.ToLower(inCollationC(s)) }, want), "name,text")
 		t.Define(prefix+"~~", likeKernel(text.FromLatin1, want), "bytea,bytea")
 	}
 	t.Define("like_escape", kernel.Of2(withBackslashes), "text,text")

@@ -95,7 +95,9 @@ func (re *regexp) find(text string, from int) bool {
 	}
 	for ; from <= len(text) && re.err == nil; from = re.after(from) {
 		if re.tryEnds(re.root, from, len(text), func(end int) bool {
-			re.forget(re.root)
+			for i := range re.groups {
+				re.groups[i] = unset
+			}
 			re.groups[0] = span{from, end}
 			return re.divide(re.root, from, end)
 		}) {
@@ -172,7 +174,7 @@ func (re *regexp) repeats(group span, s string) bool {
 }
 
 // divideRounds lets each round take what it prefers, from the left. A round is empty
-// only when the minimum cannot be reached otherwise, or the whole text is.
+// only when the minimum cannot be reached otherwise, and none follows the text's end.
 func (re *regexp) divideRounds(n *node, from, to int) bool {
 	kid := n.kids[0]
 	if kid.kind == backReference && re.groups[kid.group] == unset {
@@ -198,7 +200,8 @@ func (re *regexp) divideRounds(n *node, from, to int) bool {
 		}
 		failed[[2]int{at, done}] = true
 		return re.tryEnds(kid, at, to, func(end int) bool {
-			if end == at && (done >= n.min || n.min-done-1 < to-at) {
+			tooFew := end == to && done+1 < n.min && kid.kind != backReference
+			if tooFew || end == at && end < to && (done+1 >= n.min || n.min-done-1 < to-at) {
 				return false
 			}
 			re.forget(kid)

@@ -44,6 +44,7 @@ type parser struct {
 	closed       []bool // by group, from 1: whether its ) has been read
 	depth        int
 	inLookaround bool
+	forNames     bool
 }
 
 const (
@@ -54,7 +55,7 @@ const (
 )
 
 func compileRegexp(site *kernel.Site, pattern, flags string) (*regexp, error) {
-	p := &parser{rest: pattern}
+	p := &parser{rest: pattern, forNames: site.Args[0].OID == types.Name}
 	for _, flag := range flags {
 		if flag != 'g' && !p.set(flag) {
 			return nil, types.Errorf(pgerrcode.InvalidParameterValue, `invalid regular expression option: "%c"`, flag)
@@ -267,7 +268,7 @@ func (p *parser) parenthesized() (atom *node, quantifiable bool) {
 		}
 	}
 	if p.take("?:") || p.inLookaround {
-		return p.enclosed(), true
+		return parent(sequence, indifferent, p.enclosed()), true
 	}
 	p.closed = append(p.closed, false)
 	group := len(p.closed)
@@ -362,6 +363,9 @@ func (p *parser) code(base, fewest, most int) rune {
 	}
 	if length < fewest || code >= 1<<31-1 {
 		p.fail(badEscape)
+	}
+	if p.forNames {
+		return classless(rune(code))
 	}
 	return rune(code)
 }

@@ -8,6 +8,7 @@ package pattern
 import (
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/jackc/pgerrcode"
 
@@ -24,8 +25,22 @@ var Kernels = func() kernel.Table {
 	return t
 }()
 
-// subjects are the argument lists of the matching operators.
-var subjects = []string{"text,text", "bpchar,text", "name,text"}
+// subjects are the argument lists of the matching operators, apart from name's.
+var subjects = []string{"text,text", "bpchar,text"}
+
+// classless moves a character beyond ASCII into the unassigned planes, in order. That gives
+// names their collation, C, in which such characters have no case and belong to no class.
+func classless(r rune) rune {
+	const firstUnassigned, planes = 0x40000, 0x40000
+	if r >= utf8.RuneSelf && r < planes {
+		return r + firstUnassigned
+	}
+	return r
+}
+
+func inCollationC(s string) string { return strings.Map(classless, s) }
+
+func unchanged[T any](v T) T { return v }
 
 // cache holds the patterns that one goroutine has compiled for one call site.
 type cache[T any] struct {

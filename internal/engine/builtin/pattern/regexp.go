@@ -43,8 +43,10 @@ type call struct {
 
 func defineRegexps(t kernel.Table) {
 	for name, flags := range map[string]string{"~": "", "~*": "i"} {
-		t.Define(name, operator(flags, true), subjects...)
-		t.Define("!"+name, operator(flags, false), subjects...)
+		for prefix, want := range map[string]bool{"": true, "!": false} {
+			t.Define(prefix+name, operator(unchanged[string], flags, want), subjects...)
+			t.Define(prefix+name, operator(inCollationC, flags, want), "name,text")
+		}
 	}
 	for _, f := range regexpFunctions {
 		parameters := strings.Fields(f.parameters)
@@ -81,14 +83,14 @@ func defineRegexps(t kernel.Table) {
 	}
 }
 
-func operator(flags string, want bool) kernel.Kernel {
+func operator(prepare func(string) string, flags string, want bool) kernel.Kernel {
 	return caching(compileRegexp, func(c *cache[*regexp]) kernel.Kernel {
 		return kernel.Of2(func(s, pattern string) (bool, error) {
-			re, err := c.get(pattern, flags)
+			re, err := c.get(prepare(pattern), flags)
 			if err != nil {
 				return false, err
 			}
-			matches := re.matches(s)
+			matches := re.matches(prepare(s))
 			return matches == want, re.err
 		})
 	})
