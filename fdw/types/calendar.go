@@ -126,3 +126,15 @@ func MakeTimestamp(day int64, clock Clock, zone *time.Location) (Micros, error) 
 	}
 	return midnight.Add(int64(clock))
 }
+
+// At is MakeTimestamp for a date, which may be infinite.
+func (d Days) At(clock Clock, zone *time.Location) (Micros, error) {
+	if !d.Finite() {
+		return Micros(d/InfiniteDays) * InfiniteMicros, nil
+	}
+	m, err := MakeTimestamp(int64(d), clock, zone)
+	if err != nil {
+		return 0, Errorf(pgerrcode.DatetimeFieldOverflow, "date out of range for timestamp")
+	}
+	return m, nil
+}

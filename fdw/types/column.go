@@ -64,7 +64,7 @@ func textEncoder(env *Env, t Type, column arrow.Array) encoder {
 	case *array.Time64:
 		return func(dst []byte, row int) []byte { return appendClock(dst, Clock(c.Value(row))) }
 	case *array.Timestamp:
-		style, zone := dateStyleOf(env), zoneOf(env, t)
+		style, zone := dateStyleOf(env), env.ZoneOf(t.OID)
 		return func(dst []byte, row int) []byte { return style.appendTimestamp(dst, Micros(c.Value(row)), zone) }
 	case *array.FixedSizeBinary:
 		if t.OID == UUID {

@@ -37,3 +37,17 @@ func (e *Env) InUTC() bool {
 	start, end := epoch.ZoneBounds()
 	return offset == 0 && start.IsZero() && end.IsZero()
 }
+
+// ZoneOf is the client's zone for timestamptz, and nil for any other type.
+func (e *Env) ZoneOf(t OID) *time.Location {
+	if t == TimestampTZ {
+		return e.Zone
+	}
+	return nil
+}
+
+// Today is the date in the client's zone when the transaction started.
+func (e *Env) Today() Days {
+	today, _ := e.TransactionStart.In(e.Zone).Split()
+	return today
+}

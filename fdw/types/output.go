@@ -47,7 +47,7 @@ func AppendText(dst []byte, env *Env, t Type, v Value) []byte {
 		local, east := v.Parts()
 		return appendOffset(appendClock(dst, local), east)
 	case Micros:
-		return dateStyleOf(env).appendTimestamp(dst, v, zoneOf(env, t))
+		return dateStyleOf(env).appendTimestamp(dst, v, env.ZoneOf(t.OID))
 	case Span:
 		return appendInterval(dst, v, env.IntervalStyle)
 	case []Value:

@@ -292,7 +292,7 @@ func (r *timeReader) readWord(s string) error {
 		r.beforeChrist = word.value == 1
 		return r.mark(eraPart)
 	case dayWord:
-		r.year, r.month, r.day = (r.today() + Days(word.value)).Date()
+		r.year, r.month, r.day = (r.env.Today() + Days(word.value)).Date()
 		return r.mark(dateParts)
 	case specialWord:
 		return r.readSpecial(s)
@@ -311,11 +311,6 @@ func (r *timeReader) readWord(s string) error {
 		return errTimeSyntax
 	}
 	return r.mark(zonePart)
-}
-
-func (r *timeReader) today() Days {
-	today, _ := r.env.TransactionStart.In(r.env.Zone).Split()
-	return today
 }
 
 func (r *timeReader) readSpecial(s string) error {
@@ -394,7 +389,7 @@ func (r *timeReader) timeOfDay(oid OID) (Value, error) {
 	if r.minute > 59 || r.second > 60 || r.clock() > MicrosPerDay {
 		return nil, errTimeField
 	}
-	zone, day := r.zone, int64(r.today())
+	zone, day := r.zone, int64(r.env.Today())
 	if !r.has(zonePart) {
 		zone = r.env.Zone
 	}

@@ -15,14 +15,6 @@ func dateStyleOf(env *Env) dateStyle {
 	return dateStyle{layout: env.DateStyle[0], order: env.DateStyle[len(env.DateStyle)-3]}
 }
 
-// zoneOf is the zone that a timestamp of type t is shown in, or nil.
-func zoneOf(env *Env, t Type) *time.Location {
-	if t.OID == TimestampTZ {
-		return env.Zone
-	}
-	return nil
-}
-
 func appendTwoDigits(dst []byte, n int) []byte { return append(dst, '0'+byte(n/10), '0'+byte(n%10)) }
 
 func appendYear(dst []byte, year int) []byte {

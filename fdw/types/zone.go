@@ -23,8 +23,27 @@ func ZoneAt(zone *time.Location, at Micros) (abbreviation string, east int) {
 	return time.UnixMicro(int64(at)).In(zone).Zone()
 }
 
-// In is what a zone's clocks show at the finite instant m.
+// ToLocal is In for any timestamp, with a check of the result's range.
+func (m Micros) ToLocal(zone *time.Location) (Micros, error) {
+	if !m.Finite() {
+		return m, nil
+	}
+	return m.Add(int64(m.In(zone) - m))
+}
+
+// FromLocal is the instant at which a zone's clocks show m.
+func (m Micros) FromLocal(zone *time.Location) (Micros, error) {
+	if !m.Finite() {
+		return m, nil
+	}
+	return m.Add(int64(-LocalOffset(zone, m)) * MicrosPerSecond)
+}
+
+// In is what a zone's clocks show at the finite instant m. Without a zone it is m.
 func (m Micros) In(zone *time.Location) Micros {
+	if zone == nil {
+		return m
+	}
 	_, east := ZoneAt(zone, m)
 	return m + Micros(east)*MicrosPerSecond
 }
