@@ -142,7 +142,7 @@ func (s *Store) AddTables(state *model.State, imp *model.Import, source fdw.Sour
 			continue
 		case r == nil:
 			r = &model.Relation{
-				Entry:  model.Entry{OID: s.NewOID(), Name: d.Name, Owner: model.AdministratorOID},
+				Entry:  s.NewEntry(d.Name),
 				Schema: imp.Schema, Server: imp.Server, Import: imp.OID, Remote: d.Name,
 			}
 		}

@@ -32,7 +32,11 @@ type Refresher struct {
 
 // Refresher commits each refresh at once, and logs the tables that it skips.
 func (s *Store) Refresher() Refresher {
-	return Refresher{s, s, func(warning *types.Error) { s.Log.Warn(warning.Message) }}
+	return Refresher{s, s, func(warning *types.Error) {
+		if _, repeated := s.warned.LoadOrStore(warning.Message, true); !repeated {
+			s.Log.Warn(warning.Message)
+		}
+	}}
 }
 
 // Refresher refreshes within the client's transaction if that has run DDL, since the
@@ -103,8 +107,15 @@ func (r Refresher) Changes(ctx context.Context, oid uint32, otherwise func(name 
 		case !detects:
 			return nil
 		}
-		names, err := detector.Changed(ctx, imp.Remote, descriptions(importedTables(state, imp)))
-		if err != nil || !slices.ContainsFunc(names, imp.Wants) {
+		known := importedTables(state, imp)
+		names, err := detector.Changed(ctx, imp.Remote, descriptions(known))
+		names = slices.DeleteFunc(names, func(name string) bool {
+			if table := known[name]; table != nil {
+				return table.Declared
+			}
+			return !imp.Wants(name) || state.Relation(imp.Schema, name) != nil
+		})
+		if err != nil || len(names) == 0 {
 			return err
 		}
 		return r.describeImport(ctx, state, imp, func(name string) bool { return slices.Contains(names, name) })

@@ -49,6 +49,7 @@ type Store struct {
 	settings atomic.Pointer[settings]
 
 	refreshing sync.Map // by import or table: a channel that holds a token while it is refreshed
+	warned     sync.Map // the warnings that have been logged
 	background sync.WaitGroup
 	closing    context.Context
 	stop       context.CancelFunc
@@ -109,6 +110,11 @@ func (s *Store) State() *model.State { return s.current.Load() }
 
 // NewOID returns a number that no object has had.
 func (s *Store) NewOID() uint32 { return s.lastOID.Add(1) }
+
+// NewEntry starts a named object.
+func (s *Store) NewEntry(name string) model.Entry {
+	return model.Entry{OID: s.NewOID(), Name: name, Owner: model.AdministratorOID}
+}
 
 // Verifier is the administrator's SCRAM verifier, or empty before one is set.
 func (s *Store) Verifier() string { return s.settings.Load().Verifier }

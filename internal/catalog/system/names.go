@@ -79,7 +79,7 @@ func (s *Scope) objectNamed(kind types.OID, text string) (uint32, error) {
 	case types.RegProcedure:
 		return s.procedureNamed(text)
 	}
-	schema, name, err := s.splitQualified(text)
+	schema, name, err := s.Qualified(SplitName(text))
 	switch {
 	case err != nil:
 		return 0, err
@@ -109,11 +109,6 @@ func roleNamed(name string) (uint32, error) {
 		return owner, nil
 	}
 	return found(0, pgerrcode.UndefinedObject, "role", name)
-}
-
-func (s *Scope) splitQualified(text string) (schema, name string, err error) {
-	names, _ := splitNames(text, '.')
-	return s.Qualified(names)
 }
 
 // Qualified splits a dotted name, which may begin with the client's database.

@@ -158,8 +158,14 @@ func (s *Scope) TablesNamedLike(schema, name string) []*plan.Table {
 	return alike
 }
 
-// maxNameLength is the most bytes that a name has.
-const maxNameLength = 63
+// MaxNameLength is the most bytes that a name has.
+const MaxNameLength = 63
+
+// SplitName reads a dotted name. It returns nil if that is malformed.
+func SplitName(text string) []string {
+	names, _ := splitNames(text, '.')
+	return names
+}
 
 // splitNames reads a list of SQL names, some of them quoted.
 func splitNames(text string, separator byte) (names []string, ok bool) {
@@ -181,7 +187,7 @@ func splitNames(text string, separator byte) (names []string, ok bool) {
 				return nil, false
 			}
 		}
-		names = append(names, strings.ToValidUTF8(name[:min(len(name), maxNameLength)], ""))
+		names = append(names, strings.ToValidUTF8(name[:min(len(name), MaxNameLength)], ""))
 		if rest = strings.TrimLeft(rest, space); rest == "" {
 			break
 		}

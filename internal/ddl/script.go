@@ -1,0 +1,251 @@
+package ddl
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/jackc/pgerrcode"
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/pgweave/pgweave/fdw"
+	"github.com/pgweave/pgweave/fdw/pgdef"
+	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/catalog"
+	"github.com/pgweave/pgweave/internal/catalog/model"
+	"github.com/pgweave/pgweave/sqlfront"
+)
+
+// script is the file of --init. The store remembers which objects each statement
+// touched. A statement runs again only if one of them is gone, or was touched by an
+// earlier statement that is new; and then CREATE replaces what it finds.
+type script struct {
+	store *catalog.Store
+	path  string
+	text  string
+	steps []step
+}
+
+type step struct {
+	sqlfront.Statement
+	session scriptSession
+	key     string
+	line    int
+}
+
+func readScript(store *catalog.Store, path string) (*script, error) {
+	if path == "" {
+		return nil, nil
+	}
+	data, err := os.ReadFile(path)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--init: %w", err)
+	}
+	if !utf8.Valid(data) || slices.Contains(data, 0) {
+		return nil, fmt.Errorf("--init %s: the file is not UTF-8 text", path)
+	}
+	s := &script{store: store, path: path, text: strings.ReplaceAll(string(data), "\r\n", "\n")}
+	statements, err := sqlfront.Parse(s.text)
+	if err != nil {
+		return nil, s.failure(1, err)
+	}
+	return s, s.plan(statements)
+}
+
+func (s *script) plan(statements []sqlfront.Statement) error {
+	session, offset := scriptSession(defaultSearchPath), 0
+	repeats := map[string]int{}
+	for _, statement := range statements {
+		offset += strings.Index(s.text[offset:], statement.Text)
+		start := firstToken(statement.Text)
+		line := 1 + strings.Count(s.text[:offset+start], "\n")
+		offset += len(statement.Text)
+		if set := statement.Node.GetVariableSetStmt(); set.GetName() == "search_path" {
+			session = searchPathOf(set)
+			continue
+		}
+		if _, ok := Tag(statement.Node); !ok {
+			return s.failure(line, types.Unsupported("a statement other than DDL, CALL and SET search_path"))
+		}
+		identity := fmt.Sprintln(session, strings.TrimSpace(statement.Text[start:]))
+		repeats[identity]++
+		key := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, identity, repeats[identity])))
+		s.steps = append(s.steps, step{statement, session, key, line})
+	}
+	return nil
+}
+
+// firstToken skips the space and the comments before a statement.
+func firstToken(text string) int {
+	scanned, _ := pg_query.Scan(text)
+	for _, token := range scanned.GetTokens() {
+		if !isPadding(token) {
+			return int(token.Start)
+		}
+	}
+	return 0
+}
+
+// failure names the line of an error: its own if it has a position, or else its statement's.
+func (s *script) failure(line int, err error) error {
+	hint := ""
+	if failure, ok := errors.AsType[*types.Error](err); ok {
+		if text := []rune(s.text); failure.Position > 0 {
+			line = 1 + strings.Count(string(text[:min(int(failure.Position)-1, len(text))]), "\n")
+		}
+		if failure.Code == pgerrcode.SyntaxError && strings.Contains(failure.Message, "near") {
+			// The text that it quotes may be a password.
+			message, _, _ := strings.Cut(failure.Message, " at or near")
+			err = errors.New(message)
+		}
+		if failure.Hint != "" {
+			hint = ". " + failure.Hint
+		}
+	}
+	return fmt.Errorf("--init %s, line %d: %w%s", s.path, line, err, hint)
+}
+
+// start runs the script, and again in the background for as long as it waits for a source.
+func (s *script) start(ctx context.Context) error {
+	first, late := make(chan error), make(chan struct{})
+	defer close(late)
+	s.store.Go(func(ctx context.Context) {
+		for reported := false; ; reported = true {
+			waiting, err := s.run(ctx)
+			if waiting != nil && !reported && ctx.Err() == nil {
+				s.store.Log.Warn("a source is not ready, so its statements will be tried again", "error", waiting)
+			}
+			select {
+			case first <- err:
+			case <-late:
+				if err != nil && ctx.Err() == nil {
+					s.store.Log.Error(err.Error())
+				}
+			}
+			if waiting == nil || err != nil || !catalog.Sleep(ctx, catalog.RetryInterval) {
+				return
+			}
+		}
+	})
+	select {
+	case err := <-first:
+		return err
+	case <-time.After(startPatience):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// run makes one pass. Once a source is found down, statements that miss a relation
+// wait too, since it may come from there.
+func (s *script) run(ctx context.Context) (waiting, err error) {
+	earlier, record := s.store.InitRecord(), catalog.InitRecord{}
+	touched := map[uint32]bool{}
+	gone := func(oid uint32) bool { return model.Get[model.Object](s.store.State(), oid) == nil }
+	for _, step := range s.steps {
+		objects, ranBefore := earlier[step.key]
+		isCall := step.Node.GetCallStmt() != nil
+		if ranBefore && !isCall && !slices.ContainsFunc(objects, func(oid uint32) bool { return touched[oid] || gone(oid) }) {
+			record[step.key] = objects
+			continue
+		}
+		if err != nil {
+			continue
+		}
+		objects, failure := s.runStep(ctx, step, ranBefore)
+		switch {
+		case failure == nil:
+			record[step.key] = objects
+			for _, oid := range objects {
+				touched[oid] = true
+			}
+		case sourceIsDown(failure) || waiting != nil && lacksRelation(failure):
+			waiting = cmp.Or(waiting, s.failure(step.line, failure))
+		default:
+			err = s.failure(step.line, failure)
+		}
+	}
+	for key, objects := range record {
+		record[key] = slices.DeleteFunc(slices.Clone(objects), gone)
+	}
+	if !maps.EqualFunc(record, earlier, slices.Equal) {
+		err = cmp.Or(err, s.store.SetInitRecord(record))
+	}
+	return waiting, err
+}
+
+func (s *script) runStep(ctx context.Context, step step, ranBefore bool) ([]uint32, error) {
+	env := types.DefaultEnv()
+	env.Notice = func(notice *types.Error) {
+		if pgerrcode.IsWarning(notice.Code) {
+			s.store.Log.Warn(s.failure(step.line, notice).Error())
+		}
+	}
+	client := s.store.NewClient(step.session)
+	env.Names = client.Scope(client.State())
+	c := &command{Request: Request{Statement: step.Statement, Env: env}, client: client, redefine: true}
+	err := c.run(ctx)
+	if ranBefore && !lacksRelation(err) {
+		// What it added or renamed the first time may still be there.
+		err = c.skipIf(true, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.touched, client.Commit()
+}
+
+func codeOf(err error) string {
+	if failure, ok := errors.AsType[*types.Error](err); ok {
+		return failure.Code
+	}
+	return ""
+}
+
+// sourceIsDown reports whether an error may pass without the script being changed.
+func sourceIsDown(err error) bool {
+	code := codeOf(err)
+	return pgerrcode.IsConnectionException(code) || pgerrcode.IsOperatorIntervention(code) ||
+		pgerrcode.IsInsufficientResources(code) || pgerrcode.IsInvalidAuthorizationSpecification(code) ||
+		code == pgerrcode.FDWUnableToEstablishConnection || code == pgerrcode.SerializationFailure
+}
+
+func lacksRelation(err error) bool { return codeOf(err) == pgerrcode.UndefinedTable }
+
+const defaultSearchPath = `"$user", public`
+
+// scriptSession is the session of --init, which is just a search path.
+type scriptSession string
+
+func searchPathOf(set *pg_query.VariableSetStmt) scriptSession {
+	if len(set.Args) == 0 {
+		return defaultSearchPath
+	}
+	var names []string
+	for _, arg := range set.Args {
+		names = append(names, pgdef.QuoteIdent(arg.GetAConst().GetSval().GetSval()))
+	}
+	return scriptSession(strings.Join(names, ", "))
+}
+
+func (scriptSession) User() string                    { return model.Administrator }
+func (scriptSession) Database() string                { return model.Administrator }
+func (s scriptSession) SearchPath() string            { return string(s) }
+func (scriptSession) TempTables() []*plan.Table       { return nil }
+func (scriptSession) TempSource() fdw.Source          { return nil }
+func (scriptSession) SystemRows(string) []catalog.Row { return nil }

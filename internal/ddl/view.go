@@ -1,0 +1,173 @@
+package ddl
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/jackc/pgerrcode"
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/pgweave/pgweave/fdw/pgdef"
+	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/catalog"
+	"github.com/pgweave/pgweave/internal/catalog/model"
+	"github.com/pgweave/pgweave/internal/catalog/system"
+	"github.com/pgweave/pgweave/sqlfront"
+)
+
+// offline is a sqlfront.Catalog that asks no source for the names that it lacks.
+type offline struct{ *system.Scope }
+
+func (o offline) Table(schema, name string) (*plan.Table, error) { return o.Find(schema, name), nil }
+
+func (c *command) createView(s *pg_query.ViewStmt) error {
+	if len(s.Options) > 0 || s.WithCheckOption > pg_query.ViewCheckOption_NO_CHECK_OPTION {
+		return types.Unsupported("an option of a view")
+	}
+	definition, results, err := c.bindView()
+	if err != nil {
+		return err
+	}
+	schema, err := c.place(s.View)
+	if err != nil {
+		return err
+	}
+	r := &model.Relation{Entry: c.store.NewEntry(s.View.Relname), Schema: schema.OID, View: definition}
+	for _, needed := range r.Needs() {
+		if model.Get[model.Object](c.state, needed) == nil {
+			return types.Unsupported("a view on a temporary table")
+		}
+	}
+	if err := addViewColumns(r, results, system.Strings(s.Aliases)); err != nil {
+		return err
+	}
+	if old := c.state.Relation(schema.OID, r.Name); old != nil {
+		if !s.Replace && !c.redefine {
+			return duplicate(pgerrcode.DuplicateTable, "relation", r.Name)
+		}
+		if err := c.replaceView(old, r); err != nil {
+			return err
+		}
+	}
+	c.put(r)
+	return nil
+}
+
+// bindView binds the query of the statement, as its author wrote it.
+func (c *command) bindView() (*plan.View, []plan.Result, error) {
+	text := c.Statement.Text
+	start, end, err := queryBounds(text)
+	if err != nil {
+		return nil, nil, err
+	}
+	view := c.client.View(c.ctx)
+	definition, results, err := sqlfront.BindView(sqlfront.Context{Catalog: view, Env: c.Env, Source: text[start:end]}, text[start:end])
+	if failure, ok := errors.AsType[*types.Error](err); ok && failure.Position > 0 {
+		earlier, _, _ := strings.Cut(c.Statement.Source, text)
+		moved := *failure
+		moved.Position += int32(utf8.RuneCountInString(earlier + text[:start]))
+		return nil, nil, &moved
+	}
+	// Binding may have imported a table that was new at its source.
+	c.startFrom(view.State)
+	return definition, results, err
+}
+
+// queryBounds finds the query in CREATE VIEW, without the comments around it.
+func queryBounds(text string) (start, end int, err error) {
+	scanned, err := pg_query.Scan(text)
+	if err != nil {
+		return 0, 0, err
+	}
+	tokens, end := scanned.Tokens, len(text)
+	for last := len(tokens) - 1; isPadding(tokens[last]); last-- {
+		end = int(tokens[last].Start)
+	}
+	tokens = slices.DeleteFunc(tokens, isPadding)
+	for i := 1; start == 0; i++ {
+		switch previous := tokens[i-1].Token; {
+		case previous == pg_query.Token_RECURSIVE && tokens[i].Token == pg_query.Token_VIEW:
+			return 0, 0, types.Unsupported("CREATE RECURSIVE VIEW").WithHint("Use WITH RECURSIVE in the view's query.")
+		case previous != pg_query.Token_ASCII_46 && tokens[i].Token == pg_query.Token_AS:
+			start = int(tokens[i+1].Start)
+		}
+	}
+	return start, len(strings.TrimRight(text[:end], " \t\r\n\f")), nil
+}
+
+// isPadding reports whether a token is a comment or a semicolon.
+func isPadding(t *pg_query.ScanToken) bool {
+	return t.Token == pg_query.Token_SQL_COMMENT || t.Token == pg_query.Token_C_COMMENT || t.Token == pg_query.Token_ASCII_59
+}
+
+func addViewColumns(r *model.Relation, results []plan.Result, aliases []string) error {
+	if len(aliases) > len(results) {
+		return types.Errorf(pgerrcode.SyntaxError, "CREATE VIEW specifies more column names than columns")
+	}
+	for i, result := range results {
+		if i < len(aliases) {
+			result.Name = aliases[i]
+		}
+		if err := cmp.Or(checkNewColumn(r, result.Name), checkColumnType(result.Name, result.Type)); err != nil {
+			return err
+		}
+		r.AddColumn(plan.TableColumn{Name: result.Name, Type: result.Type})
+	}
+	return nil
+}
+
+// replaceView makes r take the place of old, whose columns it must keep. --init may
+// change those of a view that no other reads.
+func (c *command) replaceView(old, r *model.Relation) error {
+	if old.View == nil {
+		return wrongKind(old.Name, viewKind)
+	}
+	r.Entry = old.Entry
+	users := c.withDependents([]model.Object{old})
+	if slices.ContainsFunc(users, func(user model.Object) bool { return slices.Contains(r.Needs(), user.ID()) }) {
+		return types.Errorf(pgerrcode.InvalidObjectDefinition, `infinite recursion detected in rules for relation "%s"`, r.Name)
+	}
+	if c.redefine && len(users) == 1 {
+		return nil
+	}
+	const code = pgerrcode.InvalidTableDefinition
+	if len(r.Columns) < len(old.Columns) {
+		return types.Errorf(code, "cannot drop columns from view")
+	}
+	for i, was := range old.Columns {
+		switch is := r.Columns[i]; {
+		case is.Name != was.Name:
+			return types.Errorf(code, `cannot change name of view column "%s" to "%s"`, was.Name, is.Name).
+				WithHint("Use ALTER VIEW ... RENAME COLUMN ... to change name of view column instead.")
+		case is.Type != was.Type:
+			return types.Errorf(code, `cannot change data type of view column "%s" from %s to %s`, was.Name, was.Type, is.Type)
+		}
+		r.Columns[i].Comment = was.Comment
+	}
+	return nil
+}
+
+// retypeViews gives each view the column types that its query has now, after a
+// source's columns have changed. A view that no longer binds says so when it is read.
+func retypeViews(state *model.State) *model.State {
+	ctx := sqlfront.Context{Catalog: offline{&system.Scope{State: state}}, Env: types.DefaultEnv()}
+	var views []model.Object
+	for _, r := range model.All[*model.Relation](state) {
+		if r.View == nil {
+			continue
+		}
+		ctx.Source = "TABLE " + pgdef.QuoteIdent(state.Table(r.OID).Schema) + "." + pgdef.QuoteIdent(r.Name)
+		if _, results, err := sqlfront.BindView(ctx, ctx.Source); err == nil {
+			r = r.Copy()
+			for i, result := range results {
+				r.Columns[i].Type = result.Type
+			}
+			views = append(views, r)
+		}
+	}
+	return catalog.WithChanged(state, views...)
+}
