@@ -1,0 +1,92 @@
+package session
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgerrcode"
+	pg_query "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/query"
+)
+
+func (x *execution) explain(stmt *pg_query.ExplainStmt) (result, error) {
+	options, err := explainOptions(stmt.Options)
+	if err != nil {
+		return result{}, err
+	}
+	if selected := stmt.Query.GetSelectStmt(); stmt.Query.GetExecuteStmt() == nil && (selected == nil || intoClause(selected) != nil) {
+		return result{}, types.Unsupported("EXPLAIN of a statement other than SELECT or EXECUTE")
+	}
+	if err := x.followExecute(stmt.Query); err != nil {
+		return result{}, err
+	}
+	request, err := x.request(x.statement.bound.query)
+	if err != nil {
+		return result{}, err
+	}
+	lines, err := x.hub.Runner.Explain(x.ctx, request, options)
+	if err != nil {
+		return result{}, err
+	}
+	rows := make([][]types.Value, len(lines))
+	for i, line := range lines {
+		rows[i] = []types.Value{line}
+	}
+	return textRows("EXPLAIN", x.portal.columns, rows)
+}
+
+func explainOptions(list []*pg_query.Node) (query.ExplainOptions, error) {
+	options := query.ExplainOptions{Costs: true}
+	for _, node := range list {
+		name, value := node.GetDefElem().Defname, optionValue(node.GetDefElem())
+		var flag *bool
+		switch name {
+		case "format":
+			if value == "text" {
+				continue
+			}
+			if value == "json" || value == "xml" || value == "yaml" {
+				return options, types.Unsupported("EXPLAIN (FORMAT %s)", strings.ToUpper(value))
+			}
+			return options, types.Errorf(pgerrcode.InvalidParameterValue, `unrecognized value for EXPLAIN option "format": "%s"`, value)
+		case "analyze":
+			flag = &options.Analyze
+		case "costs":
+			flag = &options.Costs
+		case "verbose", "buffers", "timing", "summary", "settings", "wal", "memory":
+			flag = new(bool) // they add detail that pgweave either always shows or does not have
+		case "generic_plan", "serialize":
+			return options, types.Unsupported("EXPLAIN (%s)", strings.ToUpper(name))
+		default:
+			return options, types.Errorf(pgerrcode.SyntaxError, `unrecognized EXPLAIN option "%s"`, name)
+		}
+		switch strings.ToLower(value) {
+		case "true", "on", "1":
+			*flag = true
+		case "false", "off", "0":
+			*flag = false
+		default:
+			return options, types.Errorf(pgerrcode.SyntaxError, "%s requires a Boolean value", name)
+		}
+	}
+	return options, nil
+}
+
+// optionValue is the argument of an option of EXPLAIN or COPY. Having none means true.
+func optionValue(option *pg_query.DefElem) string {
+	switch arg := option.Arg.GetNode().(type) {
+	case nil:
+		return "true"
+	case *pg_query.Node_Integer:
+		return strconv.Itoa(int(arg.Integer.Ival))
+	case *pg_query.Node_Float:
+		return arg.Float.Fval
+	case *pg_query.Node_Boolean:
+		return strconv.FormatBool(arg.Boolean.Boolval)
+	case *pg_query.Node_AStar:
+		return "*"
+	}
+	return option.Arg.GetString_().GetSval()
+}

@@ -1,0 +1,212 @@
+package session
+
+import (
+	"github.com/jackc/pgerrcode"
+
+	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/settings"
+	"github.com/pgweave/pgweave/wire"
+)
+
+// Query implements wire.Session.
+func (s *Session) Query(sql string) error {
+	return s.handle(func() error {
+		s.begin()
+		s.CloseStatement("")
+		statements, err := s.cache.parse(sql, nil)
+		if err != nil {
+			return err
+		}
+		for i, st := range statements {
+			if i > 0 {
+				s.interrupt.arm(s.settings.Timeout(settings.StatementTimeout))
+			}
+			s.begin()
+			s.tx.several = len(statements) > 1
+			tag, err := s.runSimple(st)
+			if err == nil && i == len(statements)-1 {
+				// The client must not hear that the statement is done if its commit fails.
+				err = s.commitImplicit()
+			}
+			if err != nil {
+				return err
+			}
+			s.complete(tag)
+		}
+		return nil
+	})
+}
+
+func (s *Session) runSimple(st *statement) (tag string, err error) {
+	s.noteActive(st)
+	if err := s.admit(st); err != nil {
+		return "", err
+	}
+	if err := s.bind(st); err != nil {
+		return "", err
+	}
+	p, err := s.newPortal("", st, nil)
+	if err != nil {
+		return "", err
+	}
+	defer s.ClosePortal("")
+	if fetch := st.Node.GetFetchStmt(); fetch != nil && s.portals[fetch.Portalname] != nil {
+		for i := range p.columns {
+			p.columns[i].Binary = s.portals[fetch.Portalname].binary
+		}
+	}
+	p.announce = true
+	return s.run(p, 0)
+}
+
+func (s *Session) complete(tag string) {
+	switch tag {
+	case emptyTag:
+		s.conn.SendEmpty()
+	case suspendedTag:
+		s.conn.SendSuspended()
+	default:
+		s.conn.SendComplete(tag)
+	}
+}
+
+// Parse implements wire.Session.
+func (s *Session) Parse(name, sql string, params []types.OID) error {
+	return s.handle(func() error {
+		s.begin()
+		if name == "" {
+			s.CloseStatement("")
+		}
+		for i, oid := range params {
+			if oid == types.Unknown {
+				params[i] = 0
+			}
+		}
+		// An empty list, unlike none, lets the statement have parameters.
+		statements, err := s.cache.parse(sql, append([]types.OID{}, params...))
+		if err != nil {
+			return err
+		}
+		if len(statements) > 1 {
+			return types.Errorf(pgerrcode.SyntaxError, "cannot insert multiple commands into a prepared statement")
+		}
+		s.noteActive(statements[0])
+		if err := s.admit(statements[0]); err != nil {
+			return err
+		}
+		return s.prepare(name, statements[0], false)
+	})
+}
+
+// Bind implements wire.Session.
+func (s *Session) Bind(b wire.Binding) error {
+	return s.handle(func() error {
+		s.begin()
+		named, err := s.findPrepared(b.Statement)
+		if err != nil {
+			return err
+		}
+		st := &named.statement
+		s.noteActive(st)
+		if len(b.Params) != len(st.declared) {
+			return types.Errorf(pgerrcode.ProtocolViolation, `bind message supplies %d parameters, but prepared statement "%s" requires %d`,
+				len(b.Params), b.Statement, len(st.declared))
+		}
+		if err := s.admit(st); err != nil {
+			return err
+		}
+		params, err := s.decodeParams(st.declared, b)
+		if err != nil {
+			return err
+		}
+		if err := s.bind(st); err != nil {
+			return err
+		}
+		p, err := s.newPortal(b.Portal, st, params)
+		if err != nil {
+			return err
+		}
+		if p.columns != nil && !b.ResultFormats.Fits(len(p.columns)) {
+			return types.Errorf(pgerrcode.ProtocolViolation, "bind message has %d result formats but query has %d columns",
+				len(b.ResultFormats), len(p.columns))
+		}
+		for i := range p.columns {
+			p.columns[i].Binary = b.ResultFormats.Binary(i)
+		}
+		return nil
+	})
+}
+
+func (s *Session) decodeParams(declared []types.OID, b wire.Binding) ([]types.Value, error) {
+	if len(declared) == 0 {
+		return nil, nil
+	}
+	env := s.presentEnv()
+	params := make([]types.Value, len(declared))
+	for i, oid := range declared {
+		var err error
+		if params[i], err = wire.DecodeValue(env, oid.Type(), b.ParamFormats.Binary(i), b.Params[i]); err != nil {
+			return nil, err
+		}
+	}
+	return params, nil
+}
+
+// DescribeStatement implements wire.Session.
+func (s *Session) DescribeStatement(name string) (params []types.OID, columns []wire.Column, err error) {
+	err = s.handle(func() error {
+		s.begin()
+		named, err := s.findPrepared(name)
+		if err != nil {
+			return err
+		}
+		if params = named.declared; s.tx.failed {
+			return s.admitDescribe(named.bound.columns)
+		}
+		if err := s.bind(&named.statement); err != nil {
+			return err
+		}
+		columns, err = s.resultColumns(&named.statement)
+		return err
+	})
+	return params, columns, err
+}
+
+// DescribePortal implements wire.Session.
+func (s *Session) DescribePortal(name string) ([]wire.Column, error) {
+	p, err := s.findPortal("portal", name)
+	if err != nil {
+		return nil, err
+	}
+	return p.columns, s.admitDescribe(p.columns)
+}
+
+// Execute implements wire.Session.
+func (s *Session) Execute(name string, limit int64) error {
+	return s.handle(func() error {
+		s.begin()
+		p, err := s.findPortal("portal", name)
+		if err != nil {
+			return err
+		}
+		s.noteActive(p.statement)
+		if err := s.admit(p.statement); err != nil {
+			return err
+		}
+		tag, err := s.run(p, limit)
+		if err == nil {
+			s.complete(tag)
+		}
+		return err
+	})
+}
+
+// CloseStatement implements wire.Session.
+func (s *Session) CloseStatement(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.prepared, name)
+}
+
+// Sync implements wire.Session.
+func (s *Session) Sync() error { return s.handle(s.commitImplicit) }
