@@ -25,7 +25,7 @@ func Of3[A, B, C, R any](f func(A, B, C) (R, error)) Kernel {
 // At1 is Of1 for a function that needs its Site.
 func At1[A, R any](f func(*Site, A) (R, error)) Kernel {
 	return rowwise(true, func(site *Site, args []Vector) func(int) (R, error) {
-		a := reader[A](args[0])
+		a := Reader[A](args[0])
 		return func(row int) (R, error) { return f(site, a(row)) }
 	})
 }
@@ -33,7 +33,7 @@ func At1[A, R any](f func(*Site, A) (R, error)) Kernel {
 // At2 is Of2 for a function that needs its Site.
 func At2[A, B, R any](f func(*Site, A, B) (R, error)) Kernel {
 	return rowwise(true, func(site *Site, args []Vector) func(int) (R, error) {
-		a, b := reader[A](args[0]), reader[B](args[1])
+		a, b := Reader[A](args[0]), Reader[B](args[1])
 		return func(row int) (R, error) { return f(site, a(row), b(row)) }
 	})
 }
@@ -41,7 +41,7 @@ func At2[A, B, R any](f func(*Site, A, B) (R, error)) Kernel {
 // At3 is Of3 for a function that needs its Site.
 func At3[A, B, C, R any](f func(*Site, A, B, C) (R, error)) Kernel {
 	return rowwise(true, func(site *Site, args []Vector) func(int) (R, error) {
-		a, b, c := reader[A](args[0]), reader[B](args[1]), reader[C](args[2])
+		a, b, c := Reader[A](args[0]), Reader[B](args[1]), Reader[C](args[2])
 		return func(row int) (R, error) { return f(site, a(row), b(row), c(row)) }
 	})
 }
@@ -100,7 +100,8 @@ func anyNull(args []Vector, row int) bool {
 	return false
 }
 
-func reader[T any](v Vector) func(int) T {
+// Reader gives the function that reads the non-null rows of v, unboxed if it can.
+func Reader[T any](v Vector) func(int) T {
 	if typed, ok := v.(Typed[T]); ok {
 		return typed.At
 	}

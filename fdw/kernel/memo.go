@@ -15,18 +15,18 @@ func PerBatch(build func(*Site) Kernel) Kernel {
 }
 
 // Memo parses an argument only when it differs from that of the row before. It
-// keeps the text, so it must not outlive the batch.
-func Memo[T any](parse func(string) (T, error)) func(string) (T, error) {
+// keeps the argument, so it must not outlive the batch.
+func Memo[A comparable, T any](parse func(A) (T, error)) func(A) (T, error) {
 	var (
 		known  bool
-		last   string
+		last   A
 		parsed T
 		err    error
 	)
-	return func(text string) (T, error) {
-		if !known || text != last {
-			parsed, err = parse(text)
-			known, last = true, text
+	return func(arg A) (T, error) {
+		if !known || arg != last {
+			parsed, err = parse(arg)
+			known, last = true, arg
 		}
 		return parsed, err
 	}

@@ -138,3 +138,9 @@ func (d Days) At(clock Clock, zone *time.Location) (Micros, error) {
 	}
 	return m, nil
 }
+
+// ISOWeekday counts a finite date's day of the week from 1 for Monday.
+func (d Days) ISOWeekday() int {
+	_, day := FloorDiv(int(d)+3, 7)
+	return day + 1
+}

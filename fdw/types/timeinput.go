@@ -116,7 +116,7 @@ func (r *timeReader) readClock(s string) (err error) {
 }
 
 func (r *timeReader) readOffset(s string) (err error) {
-	if r.east, err = parseOffset(s); err != nil {
+	if r.east, err = ParseOffset(s); err != nil {
 		return err
 	}
 	return r.mark(zonePart)

@@ -236,8 +236,8 @@ func parseClock(s string, minutesFirst bool) (c clockFields, err error) {
 	return c, err
 }
 
-// parseOffset reads an offset from UTC, such as -8, +0530 or +05:30:15, as seconds east.
-func parseOffset(text string) (int, error) {
+// ParseOffset reads an offset from UTC, such as -8, +0530 or +05:30:15, as seconds east.
+func ParseOffset(text string) (int, error) {
 	negative, s := cutSign(text)
 	var parts [3]int
 	count := 0
