@@ -12,6 +12,8 @@ type DescribeRequest struct {
 	Options plan.Options // of IMPORT FOREIGN SCHEMA
 	// Wanted, if set, picks the tables by name, so that the others cost nothing.
 	Wanted func(name string) bool
+	// Named lists the tables of LIMIT TO, for a source that cannot cheaply list all its own.
+	Named []string
 	// Table, if set, asks for that one table, as its name and options identify it.
 	Table *plan.Table
 	// Known holds the earlier description of tables, which inference may only widen.

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pgweave/pgweave/adapters/mongodb"
 	"github.com/pgweave/pgweave/adapters/postgres"
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/internal/catalog"
@@ -27,6 +28,8 @@ import (
 )
 
 var wrappers = []fdw.Wrapper{
+	mongodb.Wrapper,
+
 	postgres.Wrapper,
 }
 

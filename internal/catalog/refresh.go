@@ -138,7 +138,7 @@ func (r Refresher) describeImport(ctx context.Context, state *model.State, imp *
 	wanted := func(name string) bool { return imp.Wants(name) && (picked == nil || picked(name)) }
 	known := importedTables(state, imp)
 	described, err := source.Describe(ctx, fdw.DescribeRequest{
-		Schema: imp.Remote, Options: imp.Options, Wanted: wanted, Known: descriptions(known),
+		Schema: imp.Remote, Options: imp.Options, Wanted: wanted, Named: imp.LimitTo, Known: descriptions(known),
 	})
 	if err != nil {
 		return err

@@ -39,7 +39,7 @@ func (c *command) importSchema(s *pg_query.ImportForeignSchemaStmt) error {
 	if err != nil {
 		return err
 	}
-	described, err := source.Describe(c.ctx, fdw.DescribeRequest{Schema: imp.Remote, Options: imp.Options, Wanted: imp.Wants})
+	described, err := source.Describe(c.ctx, fdw.DescribeRequest{Schema: imp.Remote, Options: imp.Options, Wanted: imp.Wants, Named: imp.LimitTo})
 	if err != nil {
 		return err
 	}

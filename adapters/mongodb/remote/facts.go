@@ -1,0 +1,208 @@
+package remote
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/pgweave/pgweave/adapters/mongodb/document"
+	"github.com/pgweave/pgweave/adapters/mongodb/schema"
+)
+
+// Facts is what planning knows of a collection. All of it may be some seconds old.
+type Facts struct {
+	schema.Collection
+	Documents float64 // 0 if unknown
+	Bytes     float64
+	Shards    int
+	// ShardBounds are values of the field ShardKey at which the owning shard changes.
+	ShardKey    document.Path
+	ShardBounds []bson.RawValue
+	indexes     map[string]Index
+
+	loaded   time.Time
+	renewing atomic.Bool
+}
+
+// Index tells how a field can be looked up.
+type Index struct {
+	Leads  bool // an index starts with it
+	Member bool // it is any part of an index
+	Unique bool
+	Sparse bool // only a test for the wanted values can use the index, and not a negation
+}
+
+// Index describes the indexes on a field.
+func (f *Facts) Index(path document.Path) Index { return f.indexes[path.Dotted()] }
+
+const (
+	factsLife  = 10 * time.Second
+	sampleLife = 10 * time.Minute
+)
+
+type cache struct {
+	facts   sync.Map // schema.Namespace to *Facts
+	samples sync.Map // sampleKey to *sample
+}
+
+func (c *cache) forget(namespace schema.Namespace) { c.facts.Delete(namespace) }
+
+// Facts waits for the server only the first time. Later it renews them in the background.
+func (c *Client) Facts(ctx context.Context, namespace schema.Namespace) (*Facts, error) {
+	cached, ok := c.cache.facts.Load(namespace)
+	if !ok {
+		return c.loadFacts(ctx, namespace)
+	}
+	facts := cached.(*Facts)
+	if time.Since(facts.loaded) > factsLife && facts.renewing.CompareAndSwap(false, true) {
+		go func() {
+			ctx, cancel := context.WithTimeout(context.Background(), patience)
+			defer cancel()
+			if _, err := c.loadFacts(ctx, namespace); err != nil {
+				c.cache.forget(namespace) // so the next query meets the error
+			}
+		}()
+	}
+	return facts, nil
+}
+
+func (c *Client) loadFacts(ctx context.Context, namespace schema.Namespace) (*Facts, error) {
+	found, err := c.Collections(ctx, namespace.Database, namespace.Collection)
+	if err != nil {
+		return nil, err
+	}
+	facts := &Facts{Collection: schema.Collection{Namespace: namespace, Kind: schema.Ordinary}, loaded: time.Now(), indexes: map[string]Index{}}
+	if len(found) > 0 {
+		facts.Collection = found[0]
+	}
+	total, err := c.size(ctx, facts.Collection)
+	if err != nil {
+		return nil, err
+	}
+	facts.Documents, facts.Bytes, facts.Shards = total.documents, total.bytes, total.shards
+	if facts.Kind != schema.View {
+		err = c.each(ctx, namespace.Database, bson.D{{Key: "listIndexes", Value: namespace.Collection}}, facts.addIndex)
+	}
+	if err == nil && facts.Shards > 1 && facts.Kind == schema.Ordinary {
+		err = c.loadShardBounds(ctx, facts)
+	}
+	if code := FailureCode(err); err != nil && code != codeUnauthorized && code != codeNamespaceNotFound {
+		return nil, err
+	}
+	c.cache.facts.Store(namespace, facts)
+	return facts, nil
+}
+
+func (f *Facts) addIndex(definition document.Value) {
+	set := func(name string) bool {
+		v := definition.Field(name)
+		return v.Type == bson.TypeBoolean && v.Data[0] != 0 || v.Number() != 0
+	}
+	if set("hidden") || definition.Field("collation").Nested() != f.Collated {
+		return
+	}
+	var keys []string
+	for name, direction := range definition.Field("key").All() {
+		if direction.IsString() { // hashed, text or geospatial
+			break
+		}
+		keys = append(keys, string(name))
+	}
+	partial := definition.Field("partialFilterExpression").Nested()
+	for i, key := range keys {
+		index := f.indexes[key]
+		index.Member = true
+		index.Leads = index.Leads || i == 0 && !partial
+		index.Unique = index.Unique || len(keys) == 1 && !partial && (set("unique") || key == "_id")
+		index.Sparse = index.Sparse || set("sparse") || partial
+		f.indexes[key] = index
+	}
+}
+
+// loadShardBounds needs the right to read the database config. Without it, mongos reads the shards through one cursor.
+func (c *Client) loadShardBounds(ctx context.Context, facts *Facts) error {
+	var id bson.RawValue
+	find := func(collection string, stages ...Stage) bson.D {
+		return Request{Namespace: schema.Namespace{Collection: collection}, Stages: stages}.command("")
+	}
+	err := c.each(ctx, "config", find("collections", Stage{Key: "$match", Value: bson.M{"_id": facts.Namespace.String()}}), func(entry document.Value) {
+		if name, direction, _ := document.Next(entry.Field("key").Elements()); !direction.IsString() {
+			facts.ShardKey, _ = document.ParsePath(string(name))
+			id = kept(entry.Field("uuid"))
+		}
+	})
+	if err != nil || !facts.ShardKey.Plain() {
+		return err
+	}
+	owner := ""
+	return c.each(ctx, "config", find("chunks", Stage{Key: "$match", Value: bson.M{"uuid": id}}, Stage{Key: "$sort", Value: bson.M{"min": 1}}), func(chunk document.Value) {
+		shard := chunk.Field("shard").Text()
+		if owner != "" && shard != owner {
+			facts.ShardBounds = append(facts.ShardBounds, kept(chunk.Field("min").Field(facts.ShardKey.Dotted())))
+		}
+		owner = shard
+	})
+}
+
+func kept(v document.Value) bson.RawValue {
+	return bson.RawValue{Type: v.Type, Value: slices.Clone(v.Data)}
+}
+
+type sampleKey struct {
+	schema.Namespace
+	field string
+}
+
+type sample struct {
+	documents document.Chunk
+	facts     *Facts
+}
+
+// sampledAbove is the size from which a wrong estimate costs more than a sample does.
+const sampledAbove = 50_000
+
+// Sampled reports whether FieldSample has anything to give.
+func (f *Facts) Sampled() bool { return f.Kind == schema.Ordinary && f.Documents >= sampledAbove }
+
+// FieldSample gives a thousand random documents, cut down to one field. They are
+// drawn again when they are old, or the collection has doubled.
+func (c *Client) FieldSample(ctx context.Context, facts *Facts, path document.Path) (document.Chunk, error) {
+	key := sampleKey{facts.Namespace, path.Dotted()}
+	if cached, ok := c.cache.samples.Load(key); ok {
+		if s := cached.(*sample); time.Since(s.facts.loaded) < sampleLife && facts.Documents < 2*s.facts.Documents {
+			return s.documents, nil
+		}
+	}
+	stream, err := c.Read(ctx, Request{Namespace: facts.Namespace, Stages: []Stage{
+		{Key: "$sample", Value: bson.M{"size": DefaultSample}}, {Key: "$project", Value: bson.M{key.field: 1}},
+	}})
+	if err != nil {
+		return document.Chunk{}, err
+	}
+	var documents document.Chunk
+	err = document.Each(stream, func(doc []byte) bool {
+		documents.Add(doc)
+		return len(documents.Bytes) < 1<<20
+	})
+	if err == nil {
+		c.cache.samples.Store(key, &sample{documents, facts})
+	}
+	return documents, err
+}
+
+// Now is a moment at which a replica set or a cluster can be read again and again.
+// A standalone server has none.
+func (c *Client) Now(ctx context.Context) (*bson.Timestamp, error) {
+	reply, err := c.command(ctx, "admin", bson.D{{Key: "hello", Value: 1}})
+	if err != nil {
+		return nil, err
+	}
+	if t, i, ok := reply.Field("operationTime").Raw().TimestampOK(); ok {
+		return &bson.Timestamp{T: t, I: i}, nil
+	}
+	return nil, nil
+}
