@@ -36,8 +36,13 @@ linter:
 		GOBIN=$(CACHE)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 # make bench ARGS='-part workload -query q1,top10'. See docs/testing.md.
-bench: servers $(CACHE)/trino434/bin $(CACHE)/java25/bin
+bench: servers $(CACHE)/trino434/bin $(CACHE)/trino476/lib
 	go run ./e2e/bench $(ARGS)
+
+$(CACHE)/trino476/lib: | $(CACHE)/java25/bin
+	$(MVN) --quiet --batch-mode dependency:copy -Dartifact=io.trino:trino-server:476:tar.gz -DoutputDirectory=$(@D)
+	tar -xzf $(@D)/trino-server-476.tar.gz -C $(@D) --strip-components 1 || { rm -rf $(@D); exit 1; }
+	rm $(@D)/trino-server-476.tar.gz
 
 servers: $(SERVERS:%=$(CACHE)/%/bin)
 

@@ -93,7 +93,12 @@ func StartMongo(version MongoVersion, args ...string) (*MongoServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startMongoProgram(version, "mongod", append([]string{"--dbpath", dir, "--wiredTigerCacheSizeGB", "1"}, args...))
+	return StartMongoIn(dir, version, append([]string{"--wiredTigerCacheSizeGB", "1"}, args...)...)
+}
+
+// StartMongoIn is StartMongo on a folder that may hold data, and with the default cache size.
+func StartMongoIn(dir string, version MongoVersion, args ...string) (*MongoServer, error) {
+	return startMongoProgram(version, "mongod", append([]string{"--dbpath", dir}, args...))
 }
 
 func startMongoProgram(version MongoVersion, name string, args []string) (*MongoServer, error) {

@@ -15,6 +15,15 @@ import (
 // Tables lists all the tables.
 var Tables = []string{"region", "nation", "supplier", "customer", "part", "partsupp", "orders", "lineitem"}
 
+// The tables that the benchmarks keep in MongoDB, and in PostgreSQL.
+var (
+	Documents  = []string{"orders", "lineitem", "part"}
+	Relational = []string{"region", "nation", "supplier", "customer", "partsupp"}
+)
+
+// LeastScale is the smallest scale to use: well below it, the generator repeats keys.
+const LeastScale = 0.01
+
 // Money is the SQL type of prices, quantities and rates.
 type Money string
 
@@ -32,11 +41,19 @@ type Data struct {
 
 // Generate makes the tables in memory. At scale 1, lineitem has 6 million rows.
 func Generate(ctx context.Context, scale float64, money Money) (*Data, error) {
-	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false")
+	return GenerateInto(ctx, "", scale, money)
+}
+
+// GenerateInto makes the tables in a file, unless an earlier call did.
+func GenerateInto(ctx context.Context, file string, scale float64, money Money) (*Data, error) {
+	db, err := sql.Open("duckdb", file+"?autoinstall_known_extensions=false")
 	if err != nil {
 		return nil, err
 	}
-	if _, err := db.ExecContext(ctx, fmt.Sprintf("CALL dbgen(sf = %g)", scale)); err != nil {
+	if _, missing := db.ExecContext(ctx, "FROM finished"); missing != nil {
+		_, err = db.ExecContext(ctx, fmt.Sprintf("BEGIN; CALL dbgen(sf = %g); CREATE TABLE finished (mark int); COMMIT", scale))
+	}
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return &Data{db, money}, nil
