@@ -93,21 +93,55 @@ func (s *scope) aggregateCall(n *pg.FuncCall, f *pgdef.Function, bound *plan.Cal
 	}
 	inputs := plan.Exprs(&plan.Aggregate{Calls: []plan.AggregateCall{call}})
 	if src := s.findOwn(fromSetCall, inputs...); src != nil {
+		kind := "aggregate"
+		if n.Over != nil {
+			kind = "window"
+		}
 		return nil, s.errorAt(src.at, pgerrcode.FeatureNotSupported,
-			"aggregate and window function calls cannot contain set-returning function calls").WithHint(lateralHint)
+			"%s function calls cannot contain set-returning function calls", kind).WithHint(lateralHint)
 	}
 	s.derive(call.Column, bound)
 	if n.Over != nil {
 		return s.windowCall(call, inputs, n)
 	}
+	if f.OrderedSet {
+		return s.orderedSetCall(call, n.Location)
+	}
 	level, err := s.aggregateLevel(inputs, "aggregate functions", n.Location)
 	if err != nil {
 		return nil, err
 	}
-	if f.OrderedSet {
-		level.directArguments = append(level.directArguments, call.Args...)
-	}
 	return level.addAggregate(call, n.Location), nil
+}
+
+// orderedSetCall adds an aggregate whose direct arguments are computed once for each group.
+func (s *scope) orderedSetCall(call plan.AggregateCall, at int32) (plan.Expr, error) {
+	aggregated := plan.Exprs(&plan.Aggregate{Calls: []plan.AggregateCall{{Order: call.Order, Filter: call.Filter}}})
+	level, err := s.aggregateLevel(aggregated, "aggregate functions", at)
+	if err != nil {
+		return nil, err
+	}
+	for inner := s; inner != level; inner = inner.parent {
+		if inner.findOwn(fromRelation, call.Args...) != nil {
+			return nil, s.errorAt(s.locate(call.Args[0]), pgerrcode.GroupingError,
+				"outer-level aggregate cannot contain a lower-level variable in its direct arguments")
+		}
+	}
+	if err := s.checkNotNested(level, call.Args); err != nil {
+		return nil, err
+	}
+	level.directArguments = append(level.directArguments, call.Args...)
+	return level.addAggregate(call, at), nil
+}
+
+func (s *scope) checkNotNested(level *scope, inputs []plan.Expr) error {
+	if src := level.findOwn(fromAggregate, inputs...); src != nil {
+		return s.errorAt(src.at, pgerrcode.GroupingError, "aggregate function calls cannot be nested")
+	}
+	if src := s.findOwn(fromWindow, inputs...); src != nil {
+		return s.errorAt(src.at, pgerrcode.GroupingError, "aggregate function calls cannot contain window function calls")
+	}
+	return nil
 }
 
 func (s *scope) orderAggregate(call *plan.AggregateCall, n *pg.FuncCall) (err error) {
@@ -126,13 +160,23 @@ func (s *scope) orderAggregate(call *plan.AggregateCall, n *pg.FuncCall) (err er
 	if call.Order, err = s.sortList(n.AggOrder); err != nil || !call.Distinct {
 		return err
 	}
-	for _, key := range call.Order {
-		if !slices.ContainsFunc(call.Args, func(arg plan.Expr) bool { return s.same(arg, key.Expr) }) {
+	for i, key := range call.Order {
+		at := slices.IndexFunc(call.Args, func(arg plan.Expr) bool { return s.same(asWritten(arg), key.Expr) })
+		if at < 0 {
 			return s.errorAt(s.locate(key.Expr), pgerrcode.InvalidColumnReference,
 				"in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list")
 		}
+		call.Order[i].Expr = call.Args[at]
 	}
 	return s.checkEquality(call.Args...)
+}
+
+// asWritten is an argument without the conversion to its parameter's type.
+func asWritten(arg plan.Expr) plan.Expr {
+	if c, ok := arg.(*plan.Cast); ok && !c.Explicit {
+		return c.Arg
+	}
+	return arg
 }
 
 // aggregateLevel finds the query that an aggregate belongs to: the nearest one whose columns it reads.
@@ -144,11 +188,8 @@ func (s *scope) aggregateLevel(inputs []plan.Expr, what string, at int32) (*scop
 	if level == nil {
 		level = s
 	}
-	if src := level.findOwn(fromAggregate, inputs...); src != nil {
-		return nil, s.errorAt(src.at, pgerrcode.GroupingError, "aggregate function calls cannot be nested")
-	}
-	if src := s.findOwn(fromWindow, inputs...); src != nil {
-		return nil, s.errorAt(src.at, pgerrcode.GroupingError, "aggregate function calls cannot contain window function calls")
+	if err := s.checkNotNested(level, inputs); err != nil {
+		return nil, err
 	}
 	if level != s && s.findOwn(fromOperand, inputs...) != nil {
 		return nil, s.unsupported(at, "a volatile CASE operand in an aggregate of an outer query")

@@ -37,7 +37,7 @@ type Context struct {
 type binder struct {
 	Context
 	nextID plan.ColumnID
-	steps  int
+	steps  int // that are left
 
 	sources    map[plan.ColumnID]*source
 	syntax     map[plan.Expr]*pg.Node // what each expression was last bound from
@@ -54,18 +54,18 @@ type binder struct {
 func newScope(ctx Context) *scope {
 	ctx.Params = slices.Clone(ctx.Params)
 	return &scope{binder: &binder{
-		Context: ctx, nextID: 1,
+		Context: ctx, nextID: 1, steps: maxGrowth + len(ctx.Source),
 		sources: map[plan.ColumnID]*source{}, syntax: map[plan.Expr]*pg.Node{},
 		names: map[*pg.Node]string{}, collations: map[plan.Expr]string{},
 	}}
 }
 
-// maxSteps bounds the work on a statement that grows as it is bound, as views of views can.
-const maxSteps = 2_000_000
+// maxGrowth bounds the work on a statement that grows as it is bound, as views of views can.
+const maxGrowth = 300_000
 
 func (b *binder) step(cost int) error {
-	if b.steps += cost; b.steps > maxSteps {
-		return tooComplex("A statement may expand to %d expressions and columns.", maxSteps)
+	if b.steps -= cost; b.steps < 0 {
+		return tooComplex("A statement may expand by %d expressions and columns.", maxGrowth)
 	}
 	return nil
 }

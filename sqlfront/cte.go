@@ -19,6 +19,7 @@ type cte struct {
 	seed      []*column // while the right side of its UNION is being bound
 	uses      int
 	recursive bool
+	selfAt    int32 // where it reads itself
 }
 
 type withClause struct {
@@ -91,7 +92,7 @@ func (s *scope) readCTE(c *cte, at int32) (*query, error) {
 	case c.recursive:
 		return nil, c.misplaced(at, "more than once")
 	default:
-		c.recursive, s.readsRecursion = true, true
+		c.recursive, c.selfAt, s.readsRecursion = true, at, true
 	}
 	columns, outputs := s.renewed(columns)
 	return &query{&plan.CTERef{ID: c.id, Name: c.Ctename, Columns: outputs}, columns}, nil
@@ -175,9 +176,9 @@ func (c *cte) bindUnion(s *scope) (*query, error) {
 
 func (c *cte) checkRecursion(union *query, term plan.Node) error {
 	if where, found := c.restriction(term); !found {
-		return c.misplaced(c.Location, "within a subquery")
+		return c.misplaced(c.selfAt, "within a subquery")
 	} else if where != "" {
-		return c.misplaced(c.Location, "within "+where)
+		return c.misplaced(c.selfAt, "within "+where)
 	}
 	for i, seed := range c.seed {
 		first, overall := seed.expr.Type(), union.columns[i].expr.Type()

@@ -205,7 +205,7 @@ func (b *block) keepRanked(sig string, partition []plan.Expr, last plan.Expr) pl
 	f := pgdef.FuncBySig(sig)
 	call := plan.WindowCall{
 		Call:      plan.AggregateCall{Column: b.newColumn(f.Name, bigint), Func: f},
-		Partition: partition, Order: b.sortKeys(), Frame: defaultFrame,
+		Partition: partition, Order: b.sortKeys(), Frame: plan.DefaultFrame,
 	}
 	return &plan.Filter{
 		Input: &plan.Window{Input: b.node, Calls: []plan.WindowCall{call}},

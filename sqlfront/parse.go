@@ -65,5 +65,9 @@ func syntaxError(err error) error {
 			out.Code = code
 		}
 	}
+	// Only the scanner's rule for E'...' has this code. U&'...' has the same message.
+	if cause.Message == "invalid Unicode escape" && cause.Funcname == "core_yylex" {
+		out.Code = pgerrcode.InvalidEscapeSequence
+	}
 	return out
 }

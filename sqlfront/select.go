@@ -154,7 +154,7 @@ func (b *block) selectList() (err error) {
 		}
 	}
 	for _, target := range b.targets {
-		if c, ok := target.expr.(*plan.Column); ok && b.sources[c.ID].kind == fromRelation {
+		if c, ok := target.expr.(*plan.Column); ok && b.sources[c.ID].kind == fromRelation && b.syntax[c].GetCollateClause() == nil {
 			target.table, target.number = b.sources[c.ID].column.table, b.sources[c.ID].column.number
 		}
 	}

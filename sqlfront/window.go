@@ -11,10 +11,6 @@ import (
 	"github.com/pgweave/pgweave/fdw/types"
 )
 
-var defaultFrame = plan.Frame{
-	Mode: plan.RangeFrame, Start: plan.Bound{Kind: plan.UnboundedPreceding}, End: plan.Bound{Kind: plan.CurrentRow},
-}
-
 // The bits of WindowDef.FrameOptions. An end's bit is the start's, shifted by one.
 const frameWritten = 0x1
 
