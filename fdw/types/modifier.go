@@ -83,10 +83,7 @@ func ApplyMod(t Type, v Value, explicit bool) (Value, error) {
 		local, east := v.Parts()
 		return NewZonedClock(Clock(roundMicros(int64(local), t.Mod)), east), nil
 	case Micros:
-		if v.Finite() {
-			// Halves round away from PostgreSQL's epoch, not from ours.
-			return Micros(roundMicros(int64(v-PostgresEpoch), t.Mod)) + PostgresEpoch, nil
-		}
+		return v.Round(t.Mod), nil
 	case Span:
 		return fitSpan(v, t.Mod)
 	case []Value:
@@ -126,6 +123,14 @@ func FitString(t Type, s string, explicit bool) (string, error) {
 		s += strings.Repeat(" ", room)
 	}
 	return s, nil
+}
+
+// Round keeps some digits of the second. Halves round away from PostgreSQL's epoch, not from ours.
+func (m Micros) Round(precision int32) Micros {
+	if !m.Finite() {
+		return m
+	}
+	return Micros(roundMicros(int64(m-PostgresEpoch), precision)) + PostgresEpoch
 }
 
 // roundMicros keeps some digits of the second, rounding halves away from zero.
