@@ -207,3 +207,20 @@ func Constants(exprs []Expr) ([]types.Value, bool) {
 func Builtin(sig string) *Func {
 	return &Func{Sig: sig, Name: sig[:strings.IndexByte(sig, '(')], Volatility: Immutable, Strict: true}
 }
+
+// Holds applies the comparison to two values other than NULL, given their order as by cmp.Compare.
+func (op CompareOp) Holds(order int) bool {
+	switch op {
+	case Eq, NotDistinct:
+		return order == 0
+	case Lt:
+		return order < 0
+	case Le:
+		return order <= 0
+	default:
+		return !op.Negated().Holds(order)
+	}
+}
+
+// KeyExprs lists the expressions of sort keys.
+func KeyExprs(keys []SortKey) []Expr { return mapSlice(keys, func(k SortKey) Expr { return k.Expr }) }

@@ -236,3 +236,11 @@ func stringDecoder(oid OID, column *array.BinaryBuilder) decoder {
 		return func(data []byte) error { column.Append(data); return nil }
 	}
 }
+
+// BatchBytes is the size of a batch's buffers.
+func BatchBytes(batch arrow.RecordBatch) (bytes int64) {
+	for _, column := range batch.Columns() {
+		bytes += int64(column.Data().SizeInBytes())
+	}
+	return bytes
+}

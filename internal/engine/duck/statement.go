@@ -1,0 +1,166 @@
+package duck
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+	"github.com/jackc/pgerrcode"
+
+	"github.com/pgweave/pgweave/fdw/types"
+)
+
+// Statement is one query: first the Go functions and tables that its SQL names,
+// then its streamed result.
+type Statement struct {
+	db         *Database
+	ctx        context.Context
+	registered []int64
+
+	conn     duckdb.Connection
+	prepared duckdb.PreparedStatement
+	result   *duckdb.Result
+	columns  []types.Type
+	verified bool
+	unwatch  func()
+
+	mu     sync.Mutex
+	errors map[string]error
+}
+
+// NewStatement starts a statement, which ctx cancels. It must be closed.
+func (db *Database) NewStatement(ctx context.Context) *Statement {
+	return &Statement{db: db, ctx: ctx}
+}
+
+// Start runs the SQL, whose result has the given columns.
+func (s *Statement) Start(sql string, columns []types.Type) (err error) {
+	if s.conn, err = s.db.connection(); err != nil {
+		return err
+	}
+	s.columns, s.unwatch = columns, s.watch()
+	if duckdb.Prepare(s.conn, sql, &s.prepared) != duckdb.StateSuccess {
+		return s.translate(duckdb.PrepareError(s.prepared))
+	}
+	s.result = new(duckdb.Result)
+	if duckdb.ExecutePreparedStreaming(s.prepared, s.result) != duckdb.StateSuccess {
+		return s.translate(duckdb.ResultError(s.result))
+	}
+	return nil
+}
+
+// watch interrupts DuckDB once the context ends. It keeps doing so, because each
+// phase of a query begins by clearing the flag.
+func (s *Statement) watch() (unwatch func()) {
+	closing, stopped := make(chan struct{}), make(chan struct{})
+	stop := context.AfterFunc(s.ctx, func() {
+		defer close(stopped)
+		for {
+			duckdb.Interrupt(s.conn)
+			select {
+			case <-closing:
+				return
+			case <-time.After(20 * time.Millisecond):
+			}
+		}
+	})
+	return func() {
+		if close(closing); !stop() {
+			<-stopped
+		}
+	}
+}
+
+// Next gives the next batch, and io.EOF after the last.
+func (s *Statement) Next() (arrow.RecordBatch, error) {
+	chunk := duckdb.FetchChunk(*s.result)
+	if chunk.Ptr == nil {
+		// An error in mid-stream looks like the end of the rows.
+		if message := duckdb.ResultError(s.result); message != "" {
+			return nil, s.translate(message)
+		}
+		return nil, io.EOF
+	}
+	defer duckdb.DestroyDataChunk(&chunk)
+	columns, err := exportChunk(chunk, 0, s.columns, !s.verified)
+	if err != nil {
+		return nil, err
+	}
+	s.verified = true
+	return types.NewBatch(columns, int(duckdb.DataChunkGetSize(chunk))), nil
+}
+
+// Close frees the statement. A table's next function must not be left blocking.
+func (s *Statement) Close() {
+	if s.conn.Ptr != nil {
+		s.unwatch()
+		if s.result != nil {
+			duckdb.DestroyResult(s.result)
+		}
+		duckdb.DestroyPrepare(&s.prepared)
+		s.db.release(s.conn)
+		s.conn = duckdb.Connection{}
+	}
+	for _, id := range s.registered {
+		registry.Delete(id)
+	}
+}
+
+// keep stores a Go error, since only text passes through DuckDB. The text is
+// random, so no user's data can imitate it. An error may be kept and never come
+// back: DuckDB tries to fold constants in branches that it will not take.
+func (s *Statement) keep(err error) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.errors == nil {
+		s.errors = map[string]error{}
+	}
+	token := rand.Text()
+	s.errors[token] = err
+	return token
+}
+
+// nativeErrors maps the start of DuckDB's messages, which holds no user data.
+var nativeErrors = []struct{ prefix, code, message string }{
+	{"Invalid Input Error: Division by zero", pgerrcode.DivisionByZero, "division by zero"},
+	{"Invalid Input Error: More than one row", pgerrcode.CardinalityViolation, "more than one row returned by a subquery used as an expression"},
+	{"Out of Range Error: ", pgerrcode.NumericValueOutOfRange, "value out of range"},
+	{"Conversion Error: ", pgerrcode.NumericValueOutOfRange, "value out of range"},
+	{"Out of Memory Error: ", pgerrcode.OutOfMemory, "the query needs more memory or spill space than the limit allows"},
+	{"IO Error: ", pgerrcode.IOError, "cannot use the spill folder"},
+	{"Parser Error: Max expression depth", pgerrcode.StatementTooComplex, "statement is nested too deeply"},
+	{"Binder Error: Max expression depth", pgerrcode.StatementTooComplex, "statement is nested too deeply"},
+	{"Not implemented Error: ", pgerrcode.FeatureNotSupported, "the engine does not support this form of query"},
+	{"Binder Error: ", pgerrcode.FeatureNotSupported, "the engine does not support this form of query"},
+}
+
+func (s *Statement) translate(message string) error {
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for token, err := range s.errors {
+		if strings.Contains(message, token) {
+			return err
+		}
+	}
+	line, _, _ := strings.Cut(message, "\n")
+	for _, native := range nativeErrors {
+		if !strings.HasPrefix(message, native.prefix) {
+			continue
+		}
+		err := &types.Error{Code: native.code, Message: native.message}
+		if strings.HasSuffix(native.prefix, ": ") {
+			err.Detail = strings.TrimPrefix(line, native.prefix)
+		}
+		return err
+	}
+	return errors.New("engine: " + line)
+}

@@ -1,0 +1,104 @@
+// Package engine runs the local part of a plan on an embedded DuckDB, with
+// PostgreSQL's meaning. What DuckDB computes differently is computed by Go kernels.
+package engine
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/pgweave/pgweave/fdw"
+	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/sqlgen"
+	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/engine/duck"
+)
+
+// Engine is the process's one DuckDB.
+type Engine struct{ db *duck.Database }
+
+var disabledOptimizers = []string{
+	// These read one table function twice, and a source's stream can be read only once.
+	"window_self_join", "top_n_window_elimination", "late_materialization", "distinct_aggregate_rewrite",
+	"grouping_sets", "cte_inlining",
+	// This evaluates an expression that a CASE or COALESCE guards.
+	"common_subexpressions",
+	// These need statistics, which a stream does not have, and only cost planning time.
+	"compressed_materialization", "row_group_pruner",
+}
+
+// New starts the engine. Joins and sorts spill to spillDir beyond memoryLimit
+// bytes; 0 leaves the limit to DuckDB.
+func New(spillDir string, memoryLimit int64) (*Engine, error) {
+	settings := [][2]string{
+		{"temp_directory", spillDir},
+		{"integer_division", "true"},
+		{"default_null_order", "postgres"},
+		{"disabled_optimizers", strings.Join(disabledOptimizers, ",")},
+		{"max_expression_depth", "4000"},
+		// One failed statement must not take the database from all the others.
+		{"disable_database_invalidation", "true"},
+	}
+	if memoryLimit > 0 {
+		settings = append(settings, [2]string{"memory_limit", strconv.FormatInt(memoryLimit, 10) + "B"})
+	}
+	db, err := duck.Open(settings)
+	if err != nil {
+		return nil, err
+	}
+	for _, aggregate := range accumulators {
+		if err := db.Register(aggregate); err != nil {
+			db.Close()
+			return nil, err
+		}
+	}
+	return &Engine{db: db}, nil
+}
+
+// Close stops the engine. Every result must be closed first.
+func (e *Engine) Close() { e.db.Close() }
+
+// Run streams the result of a plan whose tables have been replaced by fragments.
+func (e *Engine) Run(ctx context.Context, query plan.Query, functions *Functions) (fdw.Reader, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	result := &result{statement: e.db.NewStatement(ctx), feeds: newFeeds(ctx), cancel: cancel}
+	sql, columns, err := result.write(query, functions.until(ctx))
+	if err == nil {
+		result.feeds.startFirst()
+		err = result.statement.Start(sql, columns)
+	}
+	if err != nil {
+		result.Close()
+		return nil, err
+	}
+	return result, nil
+}
+
+type result struct {
+	statement *duck.Statement
+	feeds     *feeds
+	cancel    context.CancelFunc
+}
+
+func (r *result) write(query plan.Query, functions *Functions) (string, []types.Type, error) {
+	root, err := lower(&query, functions.Env)
+	if err != nil {
+		return "", nil, err
+	}
+	d := &dialect{functions: functions, statement: r.statement, feeds: r.feeds, repeated: fragmentsUnderRecursion(root)}
+	sql, columns, err := sqlgen.NewWriter(d).Select(root)
+	if reason, refused := fdw.Refused(err); refused {
+		return "", nil, types.Unsupported("this query").WithDetail("%s", reason)
+	}
+	return d.withSources(sql), columns[:min(len(columns), len(root.Output()))], err
+}
+
+func (r *result) Next() (arrow.RecordBatch, error) { return r.statement.Next() }
+
+func (r *result) Close() {
+	r.cancel()
+	r.statement.Close()
+	r.feeds.wait()
+}

@@ -1,0 +1,233 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pgweave/pgweave/fdw"
+	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/types"
+)
+
+// lowering rewrites the constructs that DuckDB lacks, or reads differently, into
+// ones that it runs as PostgreSQL would.
+type lowering struct {
+	query *plan.Query
+	env   *types.Env
+	err   error
+}
+
+func lower(query *plan.Query, env *types.Env) (plan.Node, error) {
+	l := &lowering{query: query, env: env}
+	root := l.node(query.Root)
+	return root, l.err
+}
+
+func (l *lowering) node(node plan.Node) plan.Node {
+	if with, ok := node.(*plan.With); ok && with.Recursive {
+		return &plan.With{ID: with.ID, Name: with.Name, Recursive: true, Body: plan.MapInputs(with.Body, l.node), Input: l.node(with.Input)}
+	}
+	if aggregate, ok := node.(*plan.Aggregate); ok {
+		node = l.keepInputOrder(aggregate)
+	}
+	node = plan.MapChildren(plan.MapExprs(node, l.expr), l.node)
+	switch n := node.(type) {
+	case *plan.Values:
+		return l.values(n)
+	case *plan.Aggregate:
+		return l.distinctCalls(n)
+	case *plan.Window:
+		return l.window(n)
+	case *plan.SetOp:
+		return l.setOp(n)
+	case *plan.Expand:
+		return l.expand(n)
+	case *plan.Limit:
+		return &plan.Limit{Input: n.Input, Count: checked(checkLimit, n.Count), Offset: checked(checkOffset, n.Offset)}
+	}
+	return node
+}
+
+// checked wraps an argument in its check, unless it plainly passes.
+func checked(check *plan.Func, e plan.Expr) plan.Expr {
+	if c, ok := e.(*plan.Const); ok {
+		if n, ok := c.Value.(int64); ok && n > 0 {
+			return e
+		}
+	}
+	if e == nil {
+		return nil
+	}
+	return &plan.Call{Func: check, Args: []plan.Expr{e}, T: e.Type()}
+}
+
+// values turns a long list of constant rows into a batch.
+func (l *lowering) values(n *plan.Values) plan.Node {
+	if len(n.Rows) >= longList {
+		if rows, constant := ConstantRows(n); constant {
+			return &fdw.Fragment{Columns: n.Columns, Query: rows}
+		}
+	}
+	return n
+}
+
+// ConstantRows gives a query that yields the rows, if they are all constants.
+func ConstantRows(n *plan.Values) (fdw.Query, bool) {
+	rows := make([][]types.Value, len(n.Rows))
+	for i, row := range n.Rows {
+		var constant bool
+		if rows[i], constant = plan.Constants(row); !constant {
+			return nil, false
+		}
+	}
+	return constantRows{plan.Types(n.Columns), rows}, true
+}
+
+type constantRows struct {
+	columns []types.Type
+	rows    [][]types.Value
+}
+
+func (constantRows) Native() string                 { return "VALUES" }
+func (c constantRows) Rows(context.Context) float64 { return float64(len(c.rows)) }
+
+func (c constantRows) Open(context.Context) (fdw.Reader, error) {
+	batch, err := types.BatchOf(c.columns, c.rows)
+	return fdw.Batches(batch), err
+}
+
+// numbered adds a column that counts the rows which agree on the keys.
+func (l *lowering) numbered(input plan.Node, keys []plan.Expr) (plan.Node, *plan.Column) {
+	number := l.query.NewColumn("row_number", types.Int8.Type())
+	call := plan.AggregateCall{Column: number, Func: plan.Builtin("row_number()")}
+	return &plan.Window{Input: input, Calls: []plan.WindowCall{{Call: call, Partition: keys, Frame: plan.DefaultFrame}}}, number
+}
+
+func isFirst(number *plan.Column) plan.Expr {
+	return &plan.Compare{Op: plan.Eq, Left: number, Right: &plan.Const{T: number.T, Value: int64(1)}}
+}
+
+// distinctCalls replaces DISTINCT by a filter on the first of equal rows, wherever
+// DuckDB's own would compare representations or one call becomes several.
+func (l *lowering) distinctCalls(n *plan.Aggregate) plan.Node {
+	out := &plan.Aggregate{Input: n.Input, Groups: n.Groups, Sets: n.Sets, Calls: slices.Clone(n.Calls)}
+	for i, call := range n.Calls {
+		if name := call.Func.Name; name == "min" || name == "max" {
+			out.Calls[i].Distinct = false
+			continue
+		}
+		if !call.Distinct || call.Func.Name == "count" || n.Sets != nil {
+			continue
+		}
+		keys := plan.Exprs(&plan.Project{Items: n.Groups})
+		filter := plan.Expr(plan.True)
+		if call.Filter != nil {
+			filter = call.Filter
+		}
+		for _, arg := range call.Args {
+			keys = append(keys, plan.OnlyIf(filter, arg))
+			// PostgreSQL finds distinct values by sorting, which users rely on.
+			if _, constant := arg.(*plan.Const); !constant && orderMatters[call.Func.Name] {
+				call.Order = append(slices.Clone(call.Order), plan.SortKey{Expr: arg})
+			}
+		}
+		var number *plan.Column
+		out.Input, number = l.numbered(out.Input, append(keys, filter))
+		call.Distinct, call.Filter = false, plan.AllOf(isFirst(number), filter)
+		out.Calls[i] = call
+	}
+	return out
+}
+
+func (l *lowering) window(n *plan.Window) plan.Node {
+	calls := slices.Clone(n.Calls)
+	for i := range calls {
+		call, frame := &calls[i].Call, &calls[i].Frame
+		switch call.Func.Name {
+		case "ntile":
+			call.Args = []plan.Expr{checked(checkBuckets, call.Args[0])}
+		case "nth_value":
+			call.Args = []plan.Expr{call.Args[0], checked(checkPosition, call.Args[1])}
+		}
+		for _, bound := range []*plan.Bound{&frame.Start, &frame.End} {
+			if frame.Mode == plan.RangeFrame && bound.Offset != nil {
+				calls[i].Order = []plan.SortKey{l.rangeKey(calls[i].Order[0], bound.Offset)}
+			}
+			bound.Offset = checked(checkFrameOffset, bound.Offset)
+		}
+	}
+	return &plan.Window{Input: n.Input, Calls: calls}
+}
+
+// rangeKey prepares a sort key to which DuckDB will add a frame's offset.
+func (l *lowering) rangeKey(key plan.SortKey, offset plan.Expr) plan.SortKey {
+	switch t := key.Expr.Type().OID; t {
+	case types.Int2, types.Int4:
+		key.Expr = &plan.Cast{Arg: key.Expr, T: types.Int8.Type()}
+	case types.Float4:
+		key.Expr = &plan.Cast{Arg: key.Expr, T: float8}
+	case types.Date:
+		key.Expr = &plan.Cast{Arg: key.Expr, T: types.Timestamp.Type()}
+	case types.TimestampTZ:
+		constant, _ := offset.(*plan.Const)
+		if l.env.InUTC() || constant != nil && isClockTime(constant.Value) {
+			break
+		}
+		l.err = types.Unsupported("RANGE with an offset of days or months over timestamptz outside UTC")
+	case types.Time, types.TimeTZ:
+		l.err = types.Unsupported("RANGE with an offset over %s", t.SQLName())
+	}
+	return key
+}
+
+func isClockTime(v types.Value) bool {
+	span, _ := v.(types.Span)
+	return span.Months == 0 && span.Days == 0
+}
+
+// setOp spells out a set operation over types that compare by a key.
+func (l *lowering) setOp(n *plan.SetOp) plan.Node {
+	keyed := slices.ContainsFunc(n.Columns, func(c *plan.Column) bool { return needsKey(c.T.Bare()) })
+	if !keyed || n.Kind == plan.Union && n.All {
+		return n
+	}
+	rows := n.Left
+	if n.Kind == plan.Union {
+		columns := make([]*plan.Column, len(n.Columns))
+		for i, c := range n.Columns {
+			columns[i] = l.query.NewColumn(c.Name, c.T)
+		}
+		rows = &plan.SetOp{Kind: plan.Union, All: true, Left: n.Left, Right: n.Right, Columns: columns}
+	}
+	items := make([]plan.Item, len(n.Columns))
+	for i, c := range rows.Output() {
+		items[i] = plan.Item{Column: n.Columns[i], Expr: c}
+	}
+	if n.Kind != plan.Union {
+		rows = l.matching(n)
+	}
+	if n.All {
+		return &plan.Project{Input: rows, Items: items}
+	}
+	return &plan.Aggregate{Input: rows, Groups: items}
+}
+
+// matching gives the left rows that INTERSECT or EXCEPT keeps. With ALL, the n-th
+// copy of a row matches only an n-th copy.
+func (l *lowering) matching(n *plan.SetOp) plan.Node {
+	join := &plan.Join{Kind: plan.SemiJoin, Left: n.Left, Right: n.Right}
+	if n.Kind == plan.Except {
+		join.Kind = plan.AntiJoin
+	}
+	if n.All {
+		join.Left, _ = l.numbered(n.Left, plan.Columns(n.Left.Output()))
+		join.Right, _ = l.numbered(n.Right, plan.Columns(n.Right.Output()))
+	}
+	var same []plan.Expr
+	right := join.Right.Output()
+	for i, left := range join.Left.Output() {
+		same = append(same, &plan.Compare{Op: plan.NotDistinct, Left: left, Right: right[i]})
+	}
+	join.On = plan.AllOf(same...)
+	return join
+}

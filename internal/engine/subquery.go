@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/types"
+)
+
+// expr lowers the subqueries in an expression. DuckDB runs a subquery as a join:
+// whether or not its CASE arm is taken, and in no particular order.
+func (l *lowering) expr(expr plan.Expr) plan.Expr {
+	if !plan.HasSubquery(expr) {
+		return expr
+	}
+	switch e := plan.MapArgs(expr, l.expr).(type) {
+	case *plan.Case:
+		var untaken []plan.Expr
+		for i, when := range e.Whens {
+			e.Whens[i] = plan.When{Cond: guard(when.Cond, untaken), Then: guard(when.Then, append(untaken, when.Cond))}
+			untaken = append(untaken, &plan.Compare{Op: plan.Distinct, Left: when.Cond, Right: plan.True})
+		}
+		e.Else = guard(e.Else, untaken)
+		return e
+	case *plan.Coalesce:
+		var nulls []plan.Expr
+		for i, arg := range e.Args {
+			e.Args[i] = guard(arg, nulls)
+			nulls = append(nulls, &plan.IsNull{Arg: arg})
+		}
+		return e
+	case *plan.Subquery:
+		if e.Kind == plan.ArraySubquery {
+			return l.arraySubquery(e)
+		}
+		return e
+	default:
+		return e
+	}
+}
+
+// guard makes the subqueries of e see no rows unless the conditions hold.
+func guard(e plan.Expr, conds []plan.Expr) plan.Expr {
+	conds = slices.DeleteFunc(slices.Clone(conds), func(c plan.Expr) bool { return plan.HasSubquery(c) || plan.IsVolatile(c) })
+	if len(conds) == 0 || !plan.HasSubquery(e) {
+		return e
+	}
+	return plan.Replace(e, func(e plan.Expr) plan.Expr {
+		sub, ok := e.(*plan.Subquery)
+		if !ok {
+			return nil
+		}
+		if !mayFail(sub) {
+			return sub
+		}
+		return &plan.Subquery{Kind: sub.Kind, Plan: guardRows(sub.Plan, plan.AllOf(conds...)), Test: sub.Test, T: sub.T}
+	})
+}
+
+// mayFail spares the subqueries that raise no error from being correlated with a guard.
+func mayFail(sub *plan.Subquery) bool {
+	top := sub.Plan
+	for project, ok := top.(*plan.Project); ok; project, ok = top.(*plan.Project) {
+		top = project.Input
+	}
+	if aggregate, ok := top.(*plan.Aggregate); sub.Kind == plan.ScalarSubquery && (!ok || len(aggregate.Groups) > 0) {
+		return true
+	}
+	return plan.NodeContains(sub.Plan, func(e plan.Expr) bool {
+		switch e.(type) {
+		case *plan.Call, *plan.Cast, *plan.Subquery:
+			return true
+		}
+		return false
+	})
+}
+
+// guardRows makes a plan's own expressions conditional, and then drops its rows.
+func guardRows(node plan.Node, cond plan.Expr) plan.Node {
+	var conditional func(plan.Node) plan.Node
+	conditional = func(node plan.Node) plan.Node {
+		node = plan.MapInputs(node, conditional)
+		switch node.(type) {
+		case *plan.Project, *plan.Aggregate:
+			return plan.MapExprs(node, func(e plan.Expr) plan.Expr { return plan.OnlyIf(cond, e) })
+		case *plan.Filter:
+			return plan.MapExprs(node, func(e plan.Expr) plan.Expr { return guardOperands(e, cond) })
+		}
+		return node
+	}
+	return &plan.Filter{Input: conditional(node), Cond: cond}
+}
+
+// guardOperands leaves a condition's comparisons in sight, for DuckDB to join on.
+func guardOperands(e, cond plan.Expr) plan.Expr {
+	switch e.(type) {
+	case *plan.And, *plan.Compare:
+		return plan.MapArgs(e, func(arg plan.Expr) plan.Expr { return guardOperands(arg, cond) })
+	case *plan.Cast:
+		if to := e.Type().OID; to == types.Text || to == types.Int8 && plan.Args(e)[0].Type().OID.IsInteger() {
+			return plan.MapArgs(e, func(arg plan.Expr) plan.Expr { return guardOperands(arg, cond) })
+		}
+	}
+	return plan.OnlyIf(cond, e)
+}
+
+func (l *lowering) arraySubquery(e *plan.Subquery) plan.Expr {
+	elems := l.query.NewColumn("array", e.T)
+	call := plan.AggregateCall{Column: elems, Func: plan.Builtin("array_agg(anynonarray)"), Args: []plan.Expr{e.Plan.Output()[0]}}
+	if call.Args[0].Type().OID.Elem() != 0 {
+		l.err = types.Unsupported("an array of arrays")
+	}
+	all := &plan.Subquery{Kind: plan.ScalarSubquery, Plan: &plan.Aggregate{Input: e.Plan, Calls: []plan.AggregateCall{call}}, T: e.T}
+	return &plan.Coalesce{Args: []plan.Expr{all, &plan.Const{T: e.T, Value: []types.Value{}}}, T: e.T}
+}
+
+var orderMatters = map[string]bool{
+	"array_agg": true, "string_agg": true, "json_agg": true, "jsonb_agg": true, "json_object_agg": true, "jsonb_object_agg": true,
+}
+
+// keepInputOrder spells out the order in which an aggregate such as array_agg takes
+// the rows of a sorted subquery.
+func (l *lowering) keepInputOrder(n *plan.Aggregate) plan.Node {
+	implicit := func(c plan.AggregateCall) bool { return orderMatters[c.Func.Name] && len(c.Order) == 0 && !c.Distinct }
+	if !slices.ContainsFunc(n.Calls, implicit) {
+		return n
+	}
+	input, order := l.exposeOrder(n.Input)
+	calls := slices.Clone(n.Calls)
+	for i := range calls {
+		if implicit(calls[i]) {
+			calls[i].Order = order
+		}
+	}
+	return &plan.Aggregate{Input: input, Groups: n.Groups, Sets: n.Sets, Calls: calls}
+}
+
+// exposeOrder adds the columns by which a node's rows are ordered, if they are.
+func (l *lowering) exposeOrder(node plan.Node) (plan.Node, []plan.SortKey) {
+	var keys []plan.SortKey
+	below := func(input plan.Node) plan.Node {
+		input, keys = l.exposeOrder(input)
+		return input
+	}
+	switch n := node.(type) {
+	case *plan.Sort:
+		return n, n.Keys
+	case *plan.Filter, *plan.Limit:
+		return plan.MapInputs(n, below), keys
+	case *plan.Project:
+		out := &plan.Project{Input: below(n.Input), Items: slices.Clone(n.Items)}
+		keys = slices.Clone(keys)
+		for i, key := range keys {
+			column := l.query.NewColumn("order", key.Expr.Type())
+			out.Items = append(out.Items, plan.Item{Column: column, Expr: key.Expr})
+			keys[i].Expr = column
+		}
+		return out, keys
+	case *plan.Expand:
+		out := &plan.Expand{Input: below(n.Input), Calls: n.Calls, Ordinality: n.Ordinality}
+		if values, ok := n.Input.(*plan.Values); len(keys) == 0 && (!ok || len(values.Rows) > 1) {
+			return out, nil
+		}
+		if out.Ordinality == nil {
+			out.Ordinality = l.query.NewColumn("ordinality", types.Int8.Type())
+		}
+		return out, append(slices.Clone(keys), plan.SortKey{Expr: out.Ordinality})
+	}
+	return node, nil
+}
