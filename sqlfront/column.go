@@ -276,8 +276,12 @@ func (s *scope) fieldsOf(record plan.Expr) ([]*column, error) {
 	return columns, nil
 }
 
+// field selects a record's field. That of a spelled-out record gets its modifier back.
 func field(record plan.Expr, index int) plan.Expr {
 	if row, ok := record.(*plan.Row); ok {
+		if written := asWritten(row.Fields[index]); written.Type().OID == row.Fields[index].Type().OID {
+			return written
+		}
 		return row.Fields[index]
 	}
 	return &plan.Field{Arg: record, Index: index}

@@ -127,7 +127,7 @@ func rows(file string) iter.Seq[[]string] {
 	}
 }
 
-// number needs no error: the tables are fixed, and a test compares every field with PostgreSQL.
+// number needs no error: the tables are fixed, and a test compares them with PostgreSQL.
 func number[T ~uint32 | ~int32 | ~int16](field string) T {
 	n, _ := strconv.ParseInt(field, 10, 64)
 	return T(n)
