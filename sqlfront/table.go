@@ -2,12 +2,10 @@ package sqlfront
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/jackc/pgerrcode"
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"github.com/pgweave/pgweave/fdw/pgdef"
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 )
@@ -148,68 +146,4 @@ func (b *binder) viewQuery(sql string) (*query, error) {
 		return nil, types.Errorf(pgerrcode.SyntaxError, "a view is defined by exactly one query")
 	}
 	return (&scope{binder: b}).subquery(statements[0].Node)
-}
-
-// sample binds TABLESAMPLE. Sources have no common notion of a block, so SYSTEM samples rows too.
-func (s *scope) sample(sample *pg.RangeTableSample, before namespace) (*fromItem, error) {
-	name := sample.Relation.GetRangeVar()
-	item, err := s.namedItem(name)
-	if err != nil {
-		return nil, err
-	}
-	if table := item.relations[0].table; table == nil || table.View != nil {
-		return nil, s.errorAt(name.Location, pgerrcode.FeatureNotSupported,
-			"TABLESAMPLE clause can only be applied to tables and materialized views")
-	}
-	s.visible = before
-	share, err := s.sampleShare(sample)
-	if err != nil {
-		return nil, err
-	}
-	draw := &plan.Call{Func: pgdef.FuncBySig("random()"), T: types.Float8.Type()}
-	if sample.Repeatable != nil {
-		seed, err := s.typedArgument(sample.Repeatable, types.Float8, "REPEATABLE")
-		if err != nil {
-			return nil, err
-		}
-		if isNullConst(seed) {
-			return nil, types.Errorf(pgerrcode.InvalidTablesampleRepeat, "TABLESAMPLE REPEATABLE parameter cannot be null")
-		}
-		draw.Func, draw.Args = plan.SampleRow, []plan.Expr{rowOf(shown(item.columns)), seed}
-	}
-	limit := &plan.Const{T: draw.T, Value: share}
-	item.node = &plan.Filter{Input: item.node, Cond: &plan.Compare{Op: plan.Lt, Left: draw, Right: limit}}
-	return item, nil
-}
-
-func (s *scope) sampleShare(sample *pg.RangeTableSample) (float64, error) {
-	schema, method, err := s.qualifiedName(sample.Method, sample.Location)
-	if err != nil {
-		return 0, err
-	}
-	if !builtIn(schema) || method != "system" && method != "bernoulli" {
-		return 0, s.errorAt(sample.Location, pgerrcode.UndefinedObject, "tablesample method %s does not exist", dotted(schema, method))
-	}
-	if len(sample.Args) != 1 {
-		return 0, s.errorAt(sample.Location, pgerrcode.InvalidTablesampleArgument,
-			"tablesample method %s requires 1 argument, not %d", method, len(sample.Args))
-	}
-	arg, err := s.typedArgument(sample.Args[0], types.Float4, "TABLESAMPLE")
-	if err != nil {
-		return 0, err
-	}
-	if conversion, ok := arg.(*plan.Cast); ok {
-		arg = conversion.Arg
-	}
-	constant, ok := arg.(*plan.Const)
-	if !ok {
-		return 0, s.unsupported(start(sample.Args[0]), "TABLESAMPLE with a percentage that is not a constant")
-	}
-	if constant.Value == nil {
-		return 0, types.Errorf(pgerrcode.InvalidTablesampleArgument, "TABLESAMPLE parameter cannot be null")
-	}
-	if percent, err := strconv.ParseFloat(types.FormatText(s.Env, constant.T, constant.Value), 32); err == nil && percent >= 0 && percent <= 100 {
-		return percent / 100, nil
-	}
-	return 0, types.Errorf(pgerrcode.InvalidTablesampleArgument, "sample percentage must be between 0 and 100")
 }

@@ -12,6 +12,8 @@ var (
 	Slice = syntax("slice", "anyarray,int4,int4", true)
 	// SampleRow gives a float8 in [0, 1) that depends only on a row and a seed.
 	SampleRow = syntax("sample_row", "record,float8", true)
+	// SampleShare checks TABLESAMPLE's percentage and seed, and gives the share of rows to keep.
+	SampleShare = syntax("sample_share", "float4,float8", false)
 	// RaiseMisfitError fails with the message of a DescribeMisfit column. Its type is any.
 	RaiseMisfitError = syntax("raise_misfit", "text", true)
 )

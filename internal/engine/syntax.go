@@ -34,9 +34,10 @@ var syntaxKernels = kernel.Table{
 		}
 		return args[0], nil
 	}),
-	plan.Greatest.Sig:  extreme(1),
-	plan.Least.Sig:     extreme(-1),
-	plan.SampleRow.Sig: kernel.At2(sampleRow),
+	plan.Greatest.Sig:    extreme(1),
+	plan.Least.Sig:       extreme(-1),
+	plan.SampleRow.Sig:   kernel.At2(sampleRow),
+	plan.SampleShare.Sig: kernel.Lenient(sampleShare),
 	plan.RaiseMisfitError.Sig: kernel.Of1(func(message string) (types.Value, error) {
 		return nil, types.Errorf(pgerrcode.DataException, "%s", message)
 	}),
@@ -81,6 +82,18 @@ func sampleRow(site *kernel.Site, row types.Value, seed float64) (float64, error
 	hash := fnv.New64a()
 	hash.Write(types.AppendText(binary.BigEndian.AppendUint64(nil, math.Float64bits(seed)), site.Env, site.Args[0], row))
 	return float64(rand.NewPCG(hash.Sum64(), 0).Uint64()>>11) / (1 << 53), nil
+}
+
+func sampleShare(_ *kernel.Site, args []types.Value) (types.Value, error) {
+	switch percent, _ := args[0].(float64); {
+	case args[0] == nil:
+		return nil, types.Errorf(pgerrcode.InvalidTablesampleArgument, "TABLESAMPLE parameter cannot be null")
+	case args[1] == nil:
+		return nil, types.Errorf(pgerrcode.InvalidTablesampleRepeat, "TABLESAMPLE REPEATABLE parameter cannot be null")
+	case percent >= 0 && percent <= 100:
+		return percent / 100, nil
+	}
+	return nil, types.Errorf(pgerrcode.InvalidTablesampleArgument, "sample percentage must be between 0 and 100")
 }
 
 // sortKey gives bytes that DuckDB compares as PostgreSQL compares the value.
