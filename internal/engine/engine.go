@@ -38,8 +38,6 @@ func New(spillDir string, memoryLimit int64) (*Engine, error) {
 		{"default_null_order", "postgres"},
 		{"disabled_optimizers", strings.Join(disabledOptimizers, ",")},
 		{"max_expression_depth", "4000"},
-		// One failed statement must not take the database from all the others.
-		{"disable_database_invalidation", "true"},
 	}
 	if memoryLimit > 0 {
 		settings = append(settings, [2]string{"memory_limit", strconv.FormatInt(memoryLimit, 10) + "B"})

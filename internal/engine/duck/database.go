@@ -30,6 +30,8 @@ func Open(settings [][2]string) (*Database, error) {
 	for _, name := range []string{"autoinstall_known_extensions", "autoload_known_extensions"} {
 		duckdb.SetConfig(config, name, "false")
 	}
+	// One failed statement must not take the database from all the others.
+	duckdb.SetConfig(config, "disable_database_invalidation", "true")
 	db := &Database{idle: make(chan duckdb.Connection, idleConnections), functions: map[string]string{}}
 	var message string
 	if duckdb.OpenExt("", &db.handle, config, &message) != duckdb.StateSuccess {
