@@ -1,6 +1,7 @@
 package pushdown
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/pgweave/pgweave/fdw/plan"
@@ -78,10 +79,13 @@ func (p *planner) evaluate(e, unfolded plan.Expr) plan.Expr {
 	if err == nil {
 		return &plan.Const{T: e.Type(), Value: value}
 	}
-	if !plan.Contains(unfolded, isStable) {
+	failure, ok := errors.AsType[*types.Error](err)
+	if !ok || !plan.Contains(unfolded, isStable) {
 		p.fail(err)
+		return e
 	}
-	return e
+	text := func(s string) plan.Expr { return &plan.Const{T: types.Text.Type(), Value: s} }
+	return &plan.Call{Func: plan.Raise, Args: []plan.Expr{text(failure.Code), text(failure.Message)}, T: e.Type()}
 }
 
 func isStable(expr plan.Expr) bool {

@@ -16,6 +16,8 @@ var (
 	SampleShare = syntax("sample_share", "float4,float8", false)
 	// RaiseMisfitError fails with the message of a DescribeMisfit column. Its type is any.
 	RaiseMisfitError = syntax("raise_misfit", "text", true)
+	// Raise fails with a SQLSTATE and a message, when a row needs its value. Its type is any.
+	Raise = &Func{Sig: "raise(text,text)", Name: "raise", Volatility: Volatile}
 )
 
 func syntax(name, args string, strict bool) *Func {

@@ -41,6 +41,7 @@ var syntaxKernels = kernel.Table{
 	plan.RaiseMisfitError.Sig: kernel.Of1(func(message string) (types.Value, error) {
 		return nil, types.Errorf(pgerrcode.DataException, "%s", message)
 	}),
+	plan.Raise.Sig: kernel.Of2(func(code, message string) (types.Value, error) { return nil, types.Errorf(code, "%s", message) }),
 
 	checkLimit.Sig:    atLeast(0, pgerrcode.InvalidRowCountInLimitClause, "LIMIT must not be negative"),
 	checkOffset.Sig:   atLeast(0, pgerrcode.InvalidRowCountInResultOffsetClause, "OFFSET must not be negative"),
