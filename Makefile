@@ -1,5 +1,6 @@
 CACHE := $(if $(filter Darwin,$(shell uname)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/pgweave
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+MVN := $(or $(shell command -v mvn),JAVA_HOME=$(CACHE)/java25/lib/jvm $(CACHE)/java25/bin/mvn)
 LINT_VERSION := 2.15.0
 LINT := $(CACHE)/bin/golangci-lint
 
@@ -11,14 +12,15 @@ mongodb8 := mongodb=8.0
 mysql8 := mysql-server=8.4
 trino434 := trino-server=434
 java25 := openjdk=25 maven
+clients := python=3.12 pip psqlodbc=17 pyodbc
 
-.PHONY: build test quick lint bench servers linter
+.PHONY: build test quick lint bench servers clients linter
 
 build:
 	go build -o bin/pgweave ./cmd/proxy
 
 # Everything, on real servers.
-test: servers
+test: servers clients
 	@PATH="$$PATH:/usr/sbin" command -v mariadbd >/dev/null || \
 		{ echo "The tests need MariaDB. Install mariadb-server-core and mariadb-client-core (Debian) or mariadb (Homebrew)." >&2; exit 1; }
 	go test -timeout 30m ./...
@@ -27,16 +29,19 @@ test: servers
 quick: servers
 	go test ./e2e $$(go list ./... | grep -v -e /e2e -e /adapters -e /fdwtest)
 
-lint: linter
+lint: linter clients
 	go vet ./...
 	$(LINT) run
+	$(CACHE)/clients/bin/ruff check --no-cache e2e/clients/python
+	$(CACHE)/clients/bin/ruff format --no-cache --check e2e/clients/python
+	$(MVN) --quiet --batch-mode --file e2e/clients/jdbc checkstyle:check
 
 linter:
 	@$(LINT) version 2>/dev/null | grep -q 'version $(LINT_VERSION) ' || \
 		GOBIN=$(CACHE)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 # make bench ARGS='-part workload -query q1,top10'. See docs/testing.md.
-bench: servers $(CACHE)/trino434/bin $(CACHE)/trino476/lib
+bench: servers clients $(CACHE)/trino434/bin $(CACHE)/trino476/lib
 	go run ./e2e/bench $(ARGS)
 
 $(CACHE)/trino476/lib: | $(CACHE)/java25/bin
@@ -45,6 +50,17 @@ $(CACHE)/trino476/lib: | $(CACHE)/java25/bin
 	rm $(@D)/trino-server-476.tar.gz
 
 servers: $(SERVERS:%=$(CACHE)/%/bin)
+
+# The drivers that e2e/clients runs.
+clients: $(CACHE)/clients/requirements.txt $(CACHE)/pgjdbc/postgresql.jar
+
+$(CACHE)/clients/requirements.txt: e2e/clients/python/requirements.txt | $(CACHE)/clients/bin
+	cmp -s $< $@ || $(@D)/bin/python -m pip install --quiet --root-user-action ignore --requirement $<
+	cp $< $@
+
+$(CACHE)/pgjdbc/postgresql.jar: e2e/clients/jdbc/pom.xml | $(CACHE)/java25/bin
+	$(MVN) --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(@D)
+	touch $@
 
 $(CACHE)/%/bin:
 	@test -n "$(CONDA)" || { \

@@ -25,6 +25,7 @@ type part struct {
 var parts = []part{
 	{"lookup", lookup},
 	{"pgbench", pgbench},
+	{"listing", listing},
 	{"drain", drain},
 	{"scaling", scaling},
 	{"workload", workload},

@@ -28,11 +28,14 @@ func descriptionOf(r *model.Relation) fdw.TableDescription {
 }
 
 // Adopt returns a copy of r with the columns and the primary key that its source
-// describes. Columns keep their numbers and comments, and one that the source has
+// describes. Columns keep their numbers and users' comments, and one that the source has
 // lost stays for as long as a view reads it.
 func (s *Store) Adopt(state *model.State, r *model.Relation, source fdw.Source, described fdw.TableDescription) *model.Relation {
 	next := r.Copy()
-	next.Comment, next.Declared = cmp.Or(r.Comment, described.Comment), described.Declared
+	next.Declared = described.Declared
+	if !slices.Contains(r.Commented, 0) {
+		next.Comment = described.Comment
+	}
 	if !r.Customized || len(r.Columns) == 0 {
 		next.Options = described.Options
 	}
@@ -48,7 +51,9 @@ func (s *Store) Adopt(state *model.State, r *model.Relation, source fdw.Source, 
 		reads := func(view *model.Relation) bool { return view.UsesColumn(r.OID, old.Number) }
 		switch {
 		case exists:
-			column.Number, column.Comment = old.Number, cmp.Or(old.Comment, column.Comment)
+			if column.Number = old.Number; slices.Contains(r.Commented, old.Number) {
+				column.Comment = old.Comment
+			}
 			next.Columns = append(next.Columns, column)
 			delete(fresh, old.Name)
 		case slices.ContainsFunc(model.Dependents[*model.Relation](state, r.OID), reads):

@@ -105,6 +105,23 @@ func writeFile(path string, state *model.State, with settings, lastOID uint32) e
 	}
 	body = append(body, '\n')
 	head := fmt.Appendf(nil, `{"Format":%d,"Checksum":%d}`+"\n", fileFormat, crc32.ChecksumIEEE(body))
-	return renameio.WriteFile(path, append(head, body...), 0o600,
-		renameio.WithTempDir(filepath.Dir(path)), renameio.IgnoreUmask())
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := renameio.WriteFile(path, append(head, body...), 0o600, renameio.WithTempDir(dir.Name()), renameio.IgnoreUmask()); err != nil {
+		return err
+	}
+	// The new file is in place even where a folder cannot be synced.
+	_ = dir.Sync()
+	return nil
+}
+
+// removeUnfinished removes what a crash in writeFile left behind.
+func removeUnfinished(dir string) {
+	names, _ := fs.Glob(os.DirFS(dir), "."+fileName+"*")
+	for _, name := range names {
+		_ = os.Remove(filepath.Join(dir, name))
+	}
 }

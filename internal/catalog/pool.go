@@ -31,25 +31,40 @@ func (l login) isIn(state *model.State) bool {
 	return model.Get[*model.Server](state, l.server.OID) == l.server && loginOf(state, l.server) == l
 }
 
+// sourceKey tells sources apart. A password file may change at any time.
+type sourceKey struct {
+	login
+	outsidePassword string
+}
+
 // pool keeps the open sources. One that the catalog no longer describes is closed
 // once the last statement that uses it has ended.
 type pool struct {
 	store *Store
 	mu    sync.Mutex
-	open  map[login]*pooled
+	open  map[sourceKey]*pooled
 }
 
 type pooled struct {
 	source fdw.Source
 	users  map[<-chan struct{}]bool
+	stale  bool // its password has changed
 }
 
 // Source returns the source of a server. It stays open at least until ctx ends.
 func (s *Store) Source(ctx context.Context, state *model.State, server *model.Server) (fdw.Source, error) {
-	return s.pool.get(ctx, loginOf(state, server))
+	key := sourceKey{login: loginOf(state, server)}
+	if key.mapping != nil {
+		var err error
+		options := key.mapping.Options
+		if key.outsidePassword, err = readPassword(server.Name, options[model.PasswordEnvOption], options[model.PasswordFileOption]); err != nil {
+			return nil, err
+		}
+	}
+	return s.pool.get(ctx, key)
 }
 
-func (p *pool) get(ctx context.Context, key login) (fdw.Source, error) {
+func (p *pool) get(ctx context.Context, key sourceKey) (fdw.Source, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	entry := p.open[key]
@@ -59,6 +74,9 @@ func (p *pool) get(ctx context.Context, key login) (fdw.Source, error) {
 			return nil, err
 		}
 		entry = &pooled{source: source, users: map[<-chan struct{}]bool{}}
+		for other, older := range p.open {
+			older.stale = older.stale || other.login == key.login
+		}
 		p.open[key] = entry
 	}
 	if user := ctx.Done(); !entry.users[user] {
@@ -67,9 +85,7 @@ func (p *pool) get(ctx context.Context, key login) (fdw.Source, error) {
 			p.mu.Lock()
 			delete(entry.users, user)
 			p.mu.Unlock()
-			if !key.isIn(p.store.State()) {
-				p.sweep()
-			}
+			p.sweep()
 		})
 	}
 	return entry.source, nil
@@ -77,10 +93,12 @@ func (p *pool) get(ctx context.Context, key login) (fdw.Source, error) {
 
 func (p *pool) sweep() {
 	state := p.store.State()
-	p.closeIf(func(key login, entry *pooled) bool { return len(entry.users) == 0 && !key.isIn(state) })
+	p.closeIf(func(key sourceKey, entry *pooled) bool {
+		return len(entry.users) == 0 && (entry.stale || !key.isIn(state))
+	})
 }
 
-func (p *pool) closeIf(unwanted func(login, *pooled) bool) {
+func (p *pool) closeIf(unwanted func(sourceKey, *pooled) bool) {
 	var closing []fdw.Source
 	p.mu.Lock()
 	for key, entry := range p.open {
@@ -95,7 +113,7 @@ func (p *pool) closeIf(unwanted func(login, *pooled) bool) {
 	}
 }
 
-func (s *Store) open(key login) (fdw.Source, error) {
+func (s *Store) open(key sourceKey) (fdw.Source, error) {
 	wrapper, err := s.Wrapper(key.server.Wrapper)
 	if err != nil {
 		return nil, err
@@ -120,12 +138,10 @@ func (s *Store) open(key login) (fdw.Source, error) {
 		address.User = nil
 		server.URL = address.String()
 	}
-	password, err := readPassword(server.Name, take(model.PasswordEnvOption), take(model.PasswordFileOption))
-	if err != nil {
-		return nil, err
-	}
+	delete(options, model.PasswordEnvOption)
+	delete(options, model.PasswordFileOption)
 	server.User = cmp.Or(take(model.UserOption), server.User)
-	server.Password = cmp.Or(take(model.PasswordOption), password, server.Password)
+	server.Password = cmp.Or(take(model.PasswordOption), key.outsidePassword, server.Password)
 	return wrapper.Open(server)
 }
 

@@ -68,7 +68,7 @@ func Open(config Config) (*Store, error) {
 	s.current.Store(stored.state())
 	s.settings.Store(&settings{Verifier: stored.Verifier, Init: stored.Init})
 	s.lastOID.Store(stored.LastOID)
-	s.pool = pool{store: s, open: map[login]*pooled{}}
+	s.pool = pool{store: s, open: map[sourceKey]*pooled{}}
 	s.closing, s.stop = context.WithCancel(context.Background())
 	return s, nil
 }
@@ -85,6 +85,7 @@ func (s *Store) lockAndRead(dir string) (*contents, error) {
 	if !locked {
 		return nil, fmt.Errorf("another pgweave is using the data folder %s: stop it, or choose another --data-dir", dir)
 	}
+	removeUnfinished(dir)
 	stored, err := readFile(s.path)
 	if err != nil {
 		_ = s.lock.Close()
@@ -96,7 +97,7 @@ func (s *Store) lockAndRead(dir string) (*contents, error) {
 func (s *Store) Close() {
 	s.stop()
 	s.background.Wait()
-	s.pool.closeIf(func(login, *pooled) bool { return true })
+	s.pool.closeIf(func(sourceKey, *pooled) bool { return true })
 	if s.lock != nil {
 		_ = s.lock.Close()
 	}

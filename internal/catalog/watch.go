@@ -2,9 +2,12 @@ package catalog
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/catalog/model"
 )
 
@@ -67,7 +70,7 @@ func (s *Store) watch(ctx context.Context, oid uint32, stale func(string) bool, 
 		case ctx.Err() != nil:
 			return
 		case err != nil && !failing:
-			s.Log.Warn("cannot read the tables of a source; will keep trying", "server", server, "error", err)
+			s.Log.Warn("cannot read the tables of a source; will keep trying", "server", server, "error", InFull(err))
 		case err == nil && (failing || imp.Pending):
 			s.Log.Info("read the tables of a source", "server", server, "tables", len(importedTables(s.State(), imp)))
 		}
@@ -82,6 +85,19 @@ func (s *Store) watch(ctx context.Context, oid uint32, stale func(string) bool, 
 			return
 		}
 	}
+}
+
+// InFull is an error's message with its detail and hint, for a log.
+func InFull(err error) string {
+	text := err.Error()
+	if failure, ok := errors.AsType[*types.Error](err); ok {
+		for _, more := range []string{failure.Detail, failure.Hint} {
+			if more != "" {
+				text = strings.TrimSuffix(text, ".") + ". " + more
+			}
+		}
+	}
+	return text
 }
 
 // Sleep waits, and reports whether ctx is still alive.

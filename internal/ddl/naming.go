@@ -107,8 +107,13 @@ func (c *command) comment(s *pg_query.CommentStmt) error {
 	if err != nil {
 		return err
 	}
-	if r, ok := object.(*model.Relation); ok && r.View != nil && s.Objtype == tableKind {
-		return wrongKind(r.Name, tableKind)
+	if r, ok := object.(*model.Relation); ok {
+		if r.View != nil && s.Objtype == tableKind {
+			return wrongKind(r.Name, tableKind)
+		}
+		r = r.Copy()
+		r.KeepComment(0, s.Comment != "")
+		object = r
 	}
 	c.put(model.Edited(object, func(e *model.Entry) { e.Comment = s.Comment }))
 	return nil
@@ -129,6 +134,7 @@ func (c *command) commentOnColumn(names []string, comment string) error {
 	}
 	r = r.Copy()
 	r.Columns[i].Comment = comment
+	r.KeepComment(r.Columns[i].Number, comment != "")
 	c.put(r)
 	return nil
 }

@@ -66,6 +66,10 @@ func readScript(store *catalog.Store, path string) (*script, error) {
 	return s, s.plan(statements)
 }
 
+var transactionBounds = []pg_query.TransactionStmtKind{
+	pg_query.TransactionStmtKind_TRANS_STMT_BEGIN, pg_query.TransactionStmtKind_TRANS_STMT_START, pg_query.TransactionStmtKind_TRANS_STMT_COMMIT,
+}
+
 func (s *script) plan(statements []sqlfront.Statement) error {
 	session, offset := scriptSession(defaultSearchPath), 0
 	repeats := map[string]int{}
@@ -76,6 +80,10 @@ func (s *script) plan(statements []sqlfront.Statement) error {
 		offset += len(statement.Text)
 		if set := statement.Node.GetVariableSetStmt(); set.GetName() == "search_path" {
 			session = searchPathOf(set)
+			continue
+		}
+		// A file that fails stops the start, so no client sees half of its transaction.
+		if slices.Contains(transactionBounds, statement.Node.GetTransactionStmt().GetKind()) {
 			continue
 		}
 		if _, ok := Tag(statement.Node); !ok {
@@ -102,7 +110,6 @@ func firstToken(text string) int {
 
 // failure names the line of an error: its own if it has a position, or else its statement's.
 func (s *script) failure(line int, err error) error {
-	hint := ""
 	if failure, ok := errors.AsType[*types.Error](err); ok {
 		if text := []rune(s.text); failure.Position > 0 {
 			line = 1 + strings.Count(string(text[:min(int(failure.Position)-1, len(text))]), "\n")
@@ -112,11 +119,8 @@ func (s *script) failure(line int, err error) error {
 			message, _, _ := strings.Cut(failure.Message, " at or near")
 			err = errors.New(message)
 		}
-		if failure.Hint != "" {
-			hint = ". " + failure.Hint
-		}
 	}
-	return fmt.Errorf("--init %s, line %d: %w%s", s.path, line, err, hint)
+	return fmt.Errorf("--init %s, line %d: %s", s.path, line, catalog.InFull(err))
 }
 
 // start runs the script, and again in the background for as long as it waits for a source.

@@ -61,7 +61,7 @@ func (c *command) createTable(s *pg_query.CreateForeignTableStmt) error {
 
 // succeed makes a new definition of a table take the place of the old one, for the views on it too.
 func (c *command) succeed(old, r *model.Relation) error {
-	r.Entry, r.LastNumber = old.Entry, old.LastNumber
+	r.Entry, r.LastNumber, r.Commented = old.Entry, old.LastNumber, old.Commented
 	columns := r.Columns
 	r.Columns, r.PrimaryKey = nil, nil
 	for _, column := range columns {

@@ -135,6 +135,8 @@ type Relation struct {
 	Declared bool `json:",omitempty"`
 	// Customized tables have options that a user wrote, so they are described one by one.
 	Customized bool `json:",omitempty"`
+	// Commented numbers the columns whose comments a user wrote. The table itself is 0.
+	Commented []int16 `json:",omitempty"`
 }
 
 // Key is a primary key that the source enforces.
@@ -179,8 +181,16 @@ func (r *Relation) Kind() string {
 // Copy returns a relation whose fields and columns may be changed.
 func (r *Relation) Copy() *Relation {
 	changed := *r
-	changed.Columns = slices.Clone(r.Columns)
+	changed.Columns, changed.Commented = slices.Clone(r.Columns), slices.Clone(r.Commented)
 	return &changed
+}
+
+// KeepComment says whether a refresh leaves the comment of a column alone.
+func (r *Relation) KeepComment(number int16, keep bool) {
+	r.Commented = slices.DeleteFunc(r.Commented, func(n int16) bool { return n == number })
+	if keep {
+		r.Commented = append(r.Commented, number)
+	}
 }
 
 // ColumnNamed returns the index of a column, or -1.

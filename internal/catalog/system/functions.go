@@ -94,7 +94,7 @@ var functions = sync.OnceValue(func() map[string]function {
 		}),
 
 		"getdatabaseencoding": constant("UTF8"),
-		"pg_encoding_to_char": total(func(_ *Scope, a arguments) any { return encodings[a[0].(int64)] }),
+		"pg_encoding_to_char": total(encodingName),
 		"pg_char_to_encoding": total(encodingNumber),
 
 		"information_schema._pg_index_position": total(indexPosition),
@@ -255,13 +255,19 @@ func keywordRows(*Scope, arguments) any {
 	})
 }
 
-var encodings = map[int64]string{0: "SQL_ASCII", utf8Encoding: "UTF8", 8: "LATIN1", 24: "WIN1252"}
+// encodings lists the character sets in the order of their numbers.
+var encodings = strings.Fields(`SQL_ASCII EUC_JP EUC_CN EUC_KR EUC_TW EUC_JIS_2004 UTF8 MULE_INTERNAL LATIN1 LATIN2 LATIN3 LATIN4
+	LATIN5 LATIN6 LATIN7 LATIN8 LATIN9 LATIN10 WIN1256 WIN1258 WIN866 WIN874 KOI8R WIN1251 WIN1252 ISO_8859_5 ISO_8859_6 ISO_8859_7
+	ISO_8859_8 WIN1250 WIN1253 WIN1254 WIN1255 WIN1257 KOI8U SJIS BIG5 GBK UHC GB18030 JOHAB SHIFT_JIS_2004`)
+
+func encodingName(_ *Scope, a arguments) any {
+	if number := a[0].(int64); number >= 0 && number < int64(len(encodings)) {
+		return encodings[number]
+	}
+	return ""
+}
 
 func encodingNumber(_ *Scope, a arguments) any {
-	for number, name := range encodings {
-		if strings.EqualFold(strings.ReplaceAll(a.text(0), "-", ""), name) {
-			return number
-		}
-	}
-	return -1
+	plain := strings.NewReplacer("-", "", "_", "").Replace
+	return slices.IndexFunc(encodings, func(name string) bool { return strings.EqualFold(plain(name), plain(a.text(0))) })
 }
