@@ -31,7 +31,7 @@ func AppendBinary(dst []byte, env *Env, t Type, v Value) []byte {
 	switch v := v.(type) {
 	case string:
 		switch t.OID {
-		case JSONB:
+		case JSONB, JSONPath:
 			dst = append(dst, jsonbVersion)
 		case Char:
 			return append(dst, CharByte(v))
@@ -217,7 +217,7 @@ func parseStringBinary(env *Env, t Type, data []byte) (v Value, err error) {
 		return CharText(data[0]), nil
 	case t.OID == Name && len(data) >= int(Name.Size()):
 		return nil, Errorf(pgerrcode.NameTooLong, "identifier too long")
-	case t.OID == JSONB:
+	case t.OID == JSONB || t.OID == JSONPath:
 		if data, err = cutJSONBVersion(data); err != nil {
 			return nil, err
 		}

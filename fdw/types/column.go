@@ -82,7 +82,7 @@ func binaryEncoder(_ *Env, t Type, column arrow.Array) encoder {
 		case Char:
 		case Numeric:
 			return func(dst []byte, row int) []byte { return appendNumericBinary(dst, c.Value(row)) }
-		case JSONB:
+		case JSONB, JSONPath:
 			return func(dst []byte, row int) []byte { return append(append(dst, jsonbVersion), c.Value(row)...) }
 		default:
 			return func(dst []byte, row int) []byte { return append(dst, c.Value(row)...) }
@@ -224,7 +224,7 @@ func stringDecoder(oid OID, column *array.BinaryBuilder) decoder {
 			}
 			return err
 		}
-	case JSONB:
+	case JSONB, JSONPath:
 		return func(data []byte) error {
 			text, err := cutJSONBVersion(data)
 			if err == nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgerrcode"
 
 	"github.com/pgweave/pgweave/fdw/types/jsonb"
+	"github.com/pgweave/pgweave/fdw/types/jsonpath"
 )
 
 // blanks are the characters that input functions skip around a value.
@@ -96,6 +97,12 @@ func parseText(env *Env, t Type, text string) (Value, error) {
 	case JSONB:
 		tree, err := ParseJSONB(text)
 		return tree.String(), err
+	case JSONPath:
+		path, err := jsonpath.Parse(text)
+		if err != nil {
+			return nil, jsonError(err)
+		}
+		return path.String(), nil
 	case RegProc, RegProcedure, RegClass, RegType, RegNamespace, RegRole:
 		return parseObjectName(env, t.OID, text)
 	case Int2Vector, OidVector:

@@ -44,6 +44,7 @@ const (
 	Void         OID = 2278
 	UUID         OID = 2950
 	JSONB        OID = 3802
+	JSONPath     OID = 4072
 	RegNamespace OID = 4089
 	RegRole      OID = 4096
 )
@@ -117,6 +118,7 @@ var descriptors, oidsByName = withArrays(map[OID]*descriptor{
 	Void:         {"void", "void", 4, LayoutString, 0, 0},
 	UUID:         {"uuid", "uuid", 16, LayoutUUID, 2951, 0},
 	JSONB:        {"jsonb", "jsonb", -1, LayoutString, 3807, 0},
+	JSONPath:     {"jsonpath", "jsonpath", -1, LayoutString, 4073, 0},
 	RegNamespace: {"regnamespace", "regnamespace", 4, LayoutInt64, 4090, 0},
 	RegRole:      {"regrole", "regrole", 4, LayoutInt64, 4097, 0},
 })

@@ -20,6 +20,7 @@ var Kernels = func() kernel.Table {
 	defineLayouts(t)
 	defineContainment(t)
 	defineEdits(t)
+	definePaths(t)
 	return t
 }()
 
