@@ -104,8 +104,7 @@ func binaryEncoder(_ *Env, t Type, column arrow.Array) encoder {
 	case *array.Decimal128:
 		scale := scaleOf(c)
 		return func(dst []byte, row int) []byte {
-			var text [48]byte
-			return appendNumericBinary(dst, appendPacked(text[:0], c.Value(row), scale))
+			return appendPackedBinary(dst, c.Value(row), scale)
 		}
 	case *array.Binary:
 		return func(dst []byte, row int) []byte { return append(dst, c.Value(row)...) }

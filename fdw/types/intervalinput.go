@@ -181,7 +181,10 @@ func readInterval(tokens []timeToken, fields int32, standard bool) (Span, error)
 		var err error
 		switch {
 		case token.kind == wordToken:
-			if r.unit = UnitNamed(token.text); r.unit == NoUnit || i == 0 || tokens[i-1].kind == wordToken {
+			if r.unit = UnitNamed(token.text); token.text == "mm" {
+				r.unit = Minute
+			}
+			if r.unit == NoUnit || i == 0 || tokens[i-1].kind == wordToken {
 				err = errTimeSyntax
 			}
 		case strings.Contains(token.text, ":"):

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -51,15 +52,39 @@ func integerOutOfRange(oid OID, text string) error {
 	return Errorf(pgerrcode.NumericValueOutOfRange, `value "%s" is out of range for type %s`, text, oid.SQLName())
 }
 
+// digitValue is past every base for a character that is no digit.
+func digitValue(c byte) int {
+	switch {
+	case isDigit(c):
+		return int(c - '0')
+	case isLetter(c):
+		return int(c|0x20-'a') + 10
+	}
+	return math.MaxInt
+}
+
 // ParseInt reads a smallint, an integer or a bigint.
 func ParseInt(oid OID, text string) (int64, error) {
 	negative, s := cutSign(trimBlanks(text))
 	base, s := cutBase(s)
-	s, ok := ungroup(s, base)
-	n, err := strconv.ParseUint(s, base, 64)
 	limit := uint64(1) << (IntegerBits(oid) - 1)
+	mayGrow := limit / uint64(base)
+	var n uint64
+	afterDigit := false
+	for _, c := range []byte(s) {
+		switch digit := digitValue(c); {
+		case c == '_' && afterDigit:
+			afterDigit = false
+		case digit >= base:
+			return 0, invalidSyntax(oid, text)
+		case n > mayGrow:
+			return 0, integerOutOfRange(oid, text)
+		default:
+			n, afterDigit = n*uint64(base)+uint64(digit), true
+		}
+	}
 	switch {
-	case !ok || errors.Is(err, strconv.ErrSyntax):
+	case !afterDigit:
 		return 0, invalidSyntax(oid, text)
 	case n > limit || n == limit && !negative:
 		return 0, integerOutOfRange(oid, text)
@@ -74,7 +99,7 @@ func ParseInt(oid OID, text string) (int64, error) {
 func parseOID(oid OID, text string) (int64, error) {
 	n, err := strconv.ParseInt(trimBlanks(text), 0, 64)
 	switch {
-	case errors.Is(err, strconv.ErrSyntax) || strings.ContainsAny(text, "_oO"):
+	case errors.Is(err, strconv.ErrSyntax) || strings.ContainsAny(text, "_oO") || strings.ContainsAny(text, "bB") && !strings.ContainsAny(text, "xX"):
 		return 0, invalidSyntax(oid, text)
 	case n < math.MinInt32 || n > math.MaxUint32:
 		return 0, integerOutOfRange(oid, text)
@@ -89,6 +114,8 @@ func floatBits(oid OID) int {
 	return 64
 }
 
+var leadingFloat = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
+
 // ParseFloat reads a real or a double precision.
 func ParseFloat(oid OID, text string) (float64, error) {
 	s := trimBlanks(text)
@@ -101,10 +128,16 @@ func ParseFloat(oid OID, text string) (float64, error) {
 		}
 	}
 	if strings.EqualFold(unsigned, "nan") {
-		return math.NaN(), nil
+		return math.Float64frombits(0x7ff8 << 48), nil // C's NaN: Go's has one more bit, which the binary form shows
 	}
 	f, err := strconv.ParseFloat(s, floatBits(oid))
 	if errors.Is(err, strconv.ErrSyntax) || strings.IndexByte(s, '_') >= 0 {
+		// A number out of range is reported before what follows it.
+		if number := leadingFloat.FindString(s); number != "" && number != s {
+			if _, err := ParseFloat(oid, number); err != nil {
+				return 0, err
+			}
+		}
 		return 0, invalidSyntax(oid, text)
 	}
 	underflow := false
@@ -134,6 +167,13 @@ func appendFloat(dst []byte, f float64, width, extraDigits int) []byte {
 		return append(dst, "-Infinity"...)
 	case extraDigits <= 0:
 		return strconv.AppendFloat(dst, f, 'g', max(digits+extraDigits, 1), width)
+	case width == 64 && size >= 1 && size < 1e11 && math.Round(size*1e4)/1e4 == size:
+		// Prices and counts. No two decimals of up to 15 digits read as the same double, so this one is the shortest.
+		if f < 0 {
+			dst = append(dst, '-')
+		}
+		n := uint64(math.Round(size * 1e4))
+		return appendFraction(strconv.AppendUint(dst, n/1e4, 10), int(n%1e4*100))
 	case size >= small && size < large || f == 0:
 		return strconv.AppendFloat(dst, f, 'f', -1, width)
 	}

@@ -184,8 +184,38 @@ func appendNumericBinary[S string | []byte](dst []byte, text S) []byte {
 	if end == first {
 		weight = 0
 	}
-	binary.BigEndian.PutUint64(dst[header:], uint64(end-first)/2<<48|uint64(uint16(weight))<<32|sign<<16|uint64(max(len(text)-point-1, 0)))
+	appendNumericHeader(dst[:header], (end-first)/2, weight, sign, max(len(text)-point-1, 0))
 	return dst[:end]
+}
+
+// appendPackedBinary gives the binary form of a value in LayoutDecimal.
+func appendPackedBinary(dst []byte, n decimal128.Num, scale int) []byte {
+	size, sign := n, uint64(signPlus)
+	if n.HighBits() < 0 {
+		size, sign = n.Negate(), signMinus
+	}
+	if size.HighBits() != 0 || size.LowBits() == 0 || size.LowBits() >= 1e16 {
+		var text [48]byte
+		return appendNumericBinary(dst, appendPacked(text[:0], n, scale))
+	}
+	groupsAfterPoint := (scale + 3) / 4
+	var groups [5]uint16 // from the least
+	count, least := 0, 0
+	for rest := size.LowBits() * powersOfTen[4*groupsAfterPoint-scale]; rest > 0; rest, count = rest/10000, count+1 {
+		groups[count] = uint16(rest % 10000)
+	}
+	for groups[least] == 0 {
+		least++
+	}
+	dst = appendNumericHeader(dst, count-least, count-1-groupsAfterPoint, sign, scale)
+	for count--; count >= least; count-- {
+		dst = binary.BigEndian.AppendUint16(dst, groups[count])
+	}
+	return dst
+}
+
+func appendNumericHeader(dst []byte, digits, weight int, sign uint64, scale int) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(digits)<<48|uint64(uint16(weight))<<32|sign<<16|uint64(scale))
 }
 
 // numericBinary is a checked numeric in binary form.

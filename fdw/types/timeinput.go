@@ -18,6 +18,7 @@ const (
 	weekdayPart
 	meridiemPart
 	eraPart
+	daylightPart
 
 	dateParts = yearPart | monthPart | dayPart
 )
@@ -30,8 +31,9 @@ type timeReader struct {
 
 	year, month, day, dayOfYear int
 	clockFields
-	east int
-	zone *time.Location // overrides east
+	east     int
+	zone     *time.Location // overrides east
+	daylight int            // seconds that DST adds to either
 
 	namedMonth, shortYear, julian, beforeChrist bool
 	abbreviated                                 bool // the zone was an abbreviation
@@ -302,6 +304,11 @@ func (r *timeReader) readWord(s string) error {
 		}
 		r.label = s
 		return nil
+	case daylightWord:
+		if r.daylight = word.value; !r.has(zonePart) || r.zone != nil && !r.abbreviated {
+			return errTimeSyntax
+		}
+		return r.mark(daylightPart)
 	case noiseWord:
 		return nil
 	}
@@ -379,7 +386,7 @@ func (r *timeReader) dated(oid OID) (Value, error) {
 	case oid == Timestamp:
 		return MakeTimestamp(day, r.clock(), nil)
 	case r.has(zonePart):
-		return MakeTimestamp(day, r.clock()-Clock(r.east)*MicrosPerSecond, r.zone)
+		return MakeTimestamp(day, r.clock()-Clock(r.east+r.daylight)*MicrosPerSecond, r.zone)
 	default:
 		return MakeTimestamp(day, r.clock(), r.env.Zone)
 	}
@@ -407,7 +414,7 @@ func (r *timeReader) timeOfDay(oid OID) (Value, error) {
 	if zone != nil {
 		r.east = LocalOffset(zone, Micros(day*MicrosPerDay)+Micros(r.clock()))
 	}
-	return NewZonedClock(r.clock(), r.east), nil
+	return NewZonedClock(r.clock(), r.east+r.daylight), nil
 }
 
 func hasOneOffset(zone *time.Location) bool {

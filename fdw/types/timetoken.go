@@ -142,6 +142,7 @@ const (
 	specialWord
 	labelWord // says what the next token is
 	noiseWord
+	daylightWord // moves the zone before it an hour east
 )
 
 type dateWord struct {
@@ -153,6 +154,7 @@ var dateWords = func() map[string]dateWord {
 	words := map[string]dateWord{
 		"am": {meridiemWord, 0}, "pm": {meridiemWord, 12}, "ad": {eraWord, 0}, "bc": {eraWord, 1},
 		"yesterday": {dayWord, -1}, "today": {dayWord, 0}, "tomorrow": {dayWord, 1}, "sept": {monthWord, 9},
+		"dst": {daylightWord, 3600},
 	}
 	for kind, list := range map[wordKind]string{
 		weekdayWord: "sun sunday mon monday tue tues tuesday wed weds wednesday thu thur thurs thursday fri friday sat saturday",

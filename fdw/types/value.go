@@ -53,7 +53,7 @@ type Clock int64
 type ZonedClock int64
 
 const (
-	zoneBits = 17
+	zoneBits = 21 // a POSIX zone may be a week from UTC
 	zoneBias = 1 << (zoneBits - 1)
 )
 

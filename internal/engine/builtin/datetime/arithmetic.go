@@ -17,11 +17,11 @@ func defineArithmetic(t kernel.Table) {
 	t.Define("timestamptz", kernel.At2(dateAtTime), "date,time")
 	t.Define("timestamptz", kernel.At2(dateAtZonedTime), "date,timetz")
 
-	defineShift(t, "date", shiftDate)
-	defineShift(t, "time", shiftTime)
-	defineShift(t, "timetz", shiftZonedTime)
-	defineShift(t, "timestamp", shiftTimestamp)
-	defineShift(t, "timestamptz", shiftTimestamp)
+	defineShift(t, "date", shiftDate, negate)
+	defineShift(t, "time", shiftTime, negateTime)
+	defineShift(t, "timetz", shiftZonedTime, negateTime)
+	defineShift(t, "timestamp", shiftTimestamp, negate)
+	defineShift(t, "timestamptz", shiftTimestamp, negate)
 	t["date_add(timestamptz,interval)"] = t["+(timestamptz,interval)"]
 	t["date_subtract(timestamptz,interval)"] = t["-(timestamptz,interval)"]
 	t.Define("date_add", inNamedZone(addSpan), "timestamptz,interval,text")
@@ -52,10 +52,10 @@ func defineArithmetic(t kernel.Table) {
 // shift moves a value by an interval.
 type shift[T, R any] func(*kernel.Site, T, types.Span) (R, error)
 
-func defineShift[T, R any](t kernel.Table, name string, forward shift[T, R]) {
+func defineShift[T, R any](t kernel.Table, name string, forward shift[T, R], reverse func(types.Span) (types.Span, error)) {
 	commutative(t, "+", name, "interval", forward)
 	t.Define("-", kernel.At2(func(site *kernel.Site, v T, s types.Span) (result R, err error) {
-		if s, err = negate(s); err != nil {
+		if s, err = reverse(s); err != nil {
 			return result, err
 		}
 		return forward(site, v, s)
@@ -98,6 +98,14 @@ func shiftTime(_ *kernel.Site, t types.Clock, s types.Span) (types.Clock, error)
 		return 0, overflow("cannot add infinite interval to time")
 	}
 	return wrap(t + types.Clock(s.Micros)), nil
+}
+
+// negateTime drops the months and days, which a time of day ignores and which could overflow.
+func negateTime(s types.Span) (types.Span, error) {
+	if !s.Finite() {
+		return s, overflow("cannot subtract infinite interval from time")
+	}
+	return types.Span{Micros: -s.Micros}, nil
 }
 
 func wrap(t types.Clock) types.Clock {

@@ -252,6 +252,8 @@ func timestampField(env *types.Env, f *field, m types.Micros) (reading, error) {
 func intervalField(_ *types.Env, f *field, s types.Span) (reading, error) {
 	months := int64(s.Months)
 	switch {
+	case f.unit == reservedWord && s.Finite():
+		return reading{}, f.unrecognized()
 	case f.unit == types.Week || f.unit > types.Millennium && f.unit != epoch:
 		return reading{}, f.unsupported()
 	case !s.Finite():

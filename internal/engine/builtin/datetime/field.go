@@ -45,11 +45,15 @@ func fieldParser(of types.OID, others map[string]types.Unit) func(string) (*fiel
 		name = strings.ToLower(name)
 		key := name[:min(len(name), 10)]
 		f := &field{unit: max(types.UnitNamed(key), zoneFields[key], others[key]), name: name, of: of}
-		if f.unit == types.NoUnit {
-			return nil, invalid(`unit "%s" not recognized for type %s`, name, of.SQLName())
+		if f.unit == types.NoUnit || f.unit == reservedWord && (of == types.Time || of == types.TimeTZ) {
+			return nil, f.unrecognized()
 		}
 		return f, nil
 	}
+}
+
+func (f *field) unrecognized() error {
+	return invalid(`unit "%s" not recognized for type %s`, f.name, f.of.SQLName())
 }
 
 func (f *field) unsupported() error {

@@ -43,7 +43,7 @@ func makeTime(hour, minute int64, second float64) (types.Clock, error) {
 			return types.Clock(t), nil
 		}
 	}
-	return 0, overflow("time field value out of range: %d:%02d:%02g", hour, minute, second)
+	return 0, overflow("time field value out of range: %d:%02d:%02s", hour, minute, types.FormatText(types.DefaultEnv(), types.Float8.Type(), second))
 }
 
 func makeTimestamp(site *kernel.Site, args []types.Value) (types.Value, error) {
@@ -84,12 +84,17 @@ func makeInterval(_ *kernel.Site, args []types.Value) (types.Value, error) {
 	arg := func(i int) int64 { return args[i].(int64) }
 	seconds := args[6].(float64)
 	micros := math.RoundToEven(seconds * 1e6)
+	months, days := arg(0)*12+arg(1), arg(2)*7+arg(3)
+	for _, n := range [...]int64{arg(0) * 12, months, arg(2) * 7, days} {
+		if n != int64(int32(n)) {
+			return nil, types.ErrIntervalRange
+		}
+	}
 	if math.IsInf(micros, 0) && !math.IsInf(seconds, 0) {
 		return nil, types.Errorf(pgerrcode.NumericValueOutOfRange, "value out of range: overflow")
 	}
-	months, days := arg(0)*12, arg(2)*7
-	c := checked{overflow: !fits(micros, 64) || !fits(float64(months), 32) || !fits(float64(days), 32)}
-	return c.span(months+arg(1), days+arg(3), c.add(arg(4)*types.MicrosPerHour+arg(5)*types.MicrosPerMinute, int64(micros)))
+	c := checked{overflow: !fits(micros, 64)}
+	return c.span(months, days, c.add(arg(4)*types.MicrosPerHour+arg(5)*types.MicrosPerMinute, int64(micros)))
 }
 
 func fromUnixTime(seconds float64) (types.Micros, error) {
@@ -105,5 +110,5 @@ func fromUnixTime(seconds float64) (types.Micros, error) {
 			return m, nil
 		}
 	}
-	return 0, overflow(`timestamp out of range: "%g"`, seconds)
+	return 0, overflow(`timestamp out of range: "%.6g"`, seconds)
 }

@@ -22,7 +22,7 @@ func series(site *kernel.Site, args []types.Value) (_ types.Value, err error) {
 	var zone *time.Location
 	if len(args) < 4 {
 		zone = site.Env.ZoneOf(site.Args[0].OID)
-	} else if zone, err = types.ResolveZone(args[3].(string)); err != nil {
+	} else if zone, err = calendarZone(args[3].(string)); err != nil {
 		return nil, err
 	}
 	direction := spanSign(step)

@@ -18,7 +18,14 @@ func defineTruncation(t kernel.Table) {
 		})
 	}), "text,timestamp", "text,timestamptz")
 	t.Define("date_trunc", kernel.PerBatch(func(site *kernel.Site) kernel.Kernel {
-		return inNamedZone(truncator(site))
+		truncate, find := truncator(site), kernel.Memo(calendarZone)
+		return kernel.At3(func(_ *kernel.Site, unit string, m types.Micros, name string) (types.Micros, error) {
+			zone, err := find(name)
+			if err != nil && m.Finite() {
+				return 0, err
+			}
+			return truncate(unit, m, zone)
+		})
 	}), "text,timestamptz,text")
 	t.Define("date_trunc", kernel.PerBatch(func(*kernel.Site) kernel.Kernel {
 		parse := kernel.Memo(fieldParser(types.Interval, nil))

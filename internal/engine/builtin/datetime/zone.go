@@ -1,9 +1,8 @@
 package datetime
 
 import (
+	"strings"
 	"time"
-
-	"github.com/jackc/pgerrcode"
 
 	"github.com/pgweave/pgweave/fdw/kernel"
 	"github.com/pgweave/pgweave/fdw/types"
@@ -57,16 +56,25 @@ func zoneAtOffset(env *types.Env, s types.Span) (*time.Location, error) {
 func timeInZone(env *types.Env, t types.ZonedClock, zone *time.Location) (types.ZonedClock, error) {
 	local, from := t.Parts()
 	_, to := types.ZoneAt(zone, env.TransactionStart)
-	if to > types.MaxZoneOffset || to < -types.MaxZoneOffset {
-		return 0, types.Errorf(pgerrcode.FeatureNotSupported, "a time with a zone 16 hours or more from UTC is not supported")
+	if max(to, -to) > 7*secondsPerDay {
+		return 0, types.Unsupported("a time with a zone more than a week from UTC")
 	}
 	return types.NewZonedClock(wrap(local+types.Clock(to-from)*types.MicrosPerSecond), to), nil
+}
+
+// calendarZone finds the zone in which days are counted. MSK is Moscow with its summer
+// times here, and only its standard time in a conversion.
+func calendarZone(name string) (*time.Location, error) {
+	if strings.EqualFold(name, "msk") {
+		name = "Europe/Moscow"
+	}
+	return types.ResolveZone(name)
 }
 
 // inNamedZone lifts a function whose last argument is the name of a zone.
 func inNamedZone[A, B, R any](f func(A, B, *time.Location) (R, error)) kernel.Kernel {
 	return kernel.PerBatch(func(*kernel.Site) kernel.Kernel {
-		find := kernel.Memo(types.ResolveZone)
+		find := kernel.Memo(calendarZone)
 		return kernel.At3(func(_ *kernel.Site, a A, b B, name string) (result R, err error) {
 			zone, err := find(name)
 			if err != nil {

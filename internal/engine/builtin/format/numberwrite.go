@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/cockroachdb/apd/v3"
 	"github.com/jackc/pgerrcode"
 
 	"github.com/pgweave/pgweave/fdw/kernel"
 	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/engine/builtin/casts"
 )
 
 func appendInteger(dst []byte, site *kernel.Site, t *numberTemplate, n int64) ([]byte, error) {
@@ -29,8 +31,11 @@ func appendInteger(dst []byte, site *kernel.Site, t *numberTemplate, n int64) ([
 func appendDecimal(dst []byte, _ *kernel.Site, t *numberTemplate, d types.Decimal) ([]byte, error) {
 	switch {
 	case t.roman:
-		f, _ := types.RoundDecimal(d, 0).Float64()
-		return t.appendRoman(dst, f), nil
+		n, err := casts.Kernel(true).Call(&kernel.Site{Args: []types.Type{types.Numeric.Type()}, Result: types.Int4.Type()}, new(apd.Decimal).Set(d))
+		if err != nil {
+			return nil, err
+		}
+		return t.appendRoman(dst, float64(n.(int64))), nil
 	case t.scientific && d.Form != apd.Finite:
 		return t.appendNoExponent(dst), nil
 	case t.scientific:
@@ -73,7 +78,7 @@ func appendFloat(dst []byte, site *kernel.Site, t *numberTemplate, f float64) ([
 	var buffer [48]byte
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		word := types.FormatText(site.Env, site.Args[0], f)
-		return t.appendPlain(dst, []byte(word), min(t.decimals, max(reliable-len(word), 0)))
+		return t.appendPlain(dst, []byte(word), min(t.decimals, max(reliable-len(strings.TrimPrefix(word, "-")), 0)))
 	}
 	decimals := min(t.decimals, max(reliable-len(strconv.AppendFloat(buffer[:0], math.Abs(f), 'f', 0, 64)), 0))
 	return t.appendPlain(dst, strconv.AppendFloat(buffer[:0], f, 'f', decimals, 64), decimals)

@@ -239,9 +239,10 @@ func nearestYear(n int) int {
 func (s *timeScanner) readGroupedYear(item *timeItem) error {
 	s.skipBlanks()
 	high, low, _ := strings.Cut(s.rest(), ",")
-	low = low[:integerLength(low[:min(3, len(low))])]
+	blanks := len(low) - len(strings.TrimLeft(low, " "))
+	low = low[:blanks+integerLength(low[blanks:min(blanks+3, len(low))])]
 	thousands, highErr := strconv.ParseInt(high, 10, 32)
-	units, lowErr := strconv.Atoi(low)
+	units, lowErr := strconv.Atoi(low[blanks:])
 	if highErr != nil || lowErr != nil {
 		return badFormat(`invalid input string for "Y,YYY"`)
 	}
