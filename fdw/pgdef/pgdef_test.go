@@ -61,7 +61,8 @@ func TestTablesArePostgres17s(t *testing.T) {
 			), pronargdefaults)
 		FROM pg_proc p LEFT JOIN pg_aggregate ON aggfnoid = p.oid
 		WHERE NOT 'internal'::regtype = ANY (proargtypes)
-			OR EXISTS (SELECT FROM pg_type WHERE p.oid IN (typinput, typoutput, typreceive, typsend, typmodin, typmodout))`)
+			OR EXISTS (SELECT FROM pg_type WHERE p.oid IN (typinput, typoutput, typreceive, typsend, typmodin, typmodout, typsubscript))
+			OR proname IN ('bthandler', 'heap_tableam_handler')`)
 
 	compare(t, conn, pgdef.Operators(), func(op *pgdef.Operator) string {
 		return fmt.Sprintf("%d %s %d %d %d %d %c %t", op.OID, op.Name, op.Left, op.Right, op.Result, op.Function, op.Volatility, op.Strict)

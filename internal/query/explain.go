@@ -53,8 +53,8 @@ func (r *Runner) Explain(ctx context.Context, req Request, options ExplainOption
 	}
 	e.node(cut.Root, "")
 	if options.Costs {
-		// Tools read the first line's cost. Ours is the number of rows that sources should send.
-		e.lines[0] += fmt.Sprintf("  (cost=0.00..%.2f)", fetched)
+		// Superset and postgres_fdw read the first line, in this form. Our cost is the number of rows that sources should send.
+		e.lines[0] += fmt.Sprintf("  (cost=0.00..%.2f rows=%.0f width=%d)", fetched, max(fetched, 1), 8*len(cut.Root.Output()))
 	}
 	return append(e.lines, totals...), nil
 }

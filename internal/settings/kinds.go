@@ -160,8 +160,11 @@ var otherEncodings = regexp.MustCompile(`^(latin\d+|win(dows)?\d*|iso8859\d+|euc
 // Encoding names an encoding that needs no conversion, and refuses the others.
 func Encoding(name string) (string, error) { return clientEncoding("encoding", name, "") }
 
+// PostgreSQL ignores these in an encoding's name, and asyncpg sends it in quotes.
+var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]`)
+
 func clientEncoding(name, value, _ string) (string, error) {
-	switch bare := strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(value)); {
+	switch bare := notAlphanumeric.ReplaceAllString(strings.ToLower(value), ""); {
 	case bare == "utf8" || bare == "unicode":
 		return "UTF8", nil
 	case bare == "sqlascii":

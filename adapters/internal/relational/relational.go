@@ -137,9 +137,16 @@ func Judge(err error) (fdw.Verdict, error) {
 	return fdw.Verdict{Support: fdw.Exact}, err
 }
 
-// Filtered is a scan with one condition in place of its own.
+// Filtered is a scan with one condition in place of its own, and only that condition's
+// columns: another may be gone from the source without the query needing it.
 func Filtered(scan *plan.Scan, cond plan.Expr) *plan.Scan {
-	return &plan.Scan{Table: scan.Table, Fields: scan.Fields, Tested: scan.Tested, Filters: []plan.Expr{cond}}
+	fields := slices.DeleteFunc(slices.Concat(scan.Fields, scan.Tested), func(field plan.ScanField) bool {
+		return !plan.Contains(cond, func(e plan.Expr) bool {
+			column, ok := e.(*plan.Column)
+			return ok && column.ID == field.Column.ID
+		})
+	})
+	return &plan.Scan{Table: scan.Table, Fields: fields, Filters: []plan.Expr{cond}}
 }
 
 // WithHints makes filters of the hints that apply says to.

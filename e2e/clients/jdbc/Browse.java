@@ -67,7 +67,7 @@ final class Browse {
     print("procedure columns", meta.getProcedureColumns(null, SCHEMA, "%", "%"));
     print("functions", meta.getFunctions(null, null, "split_part"), "REMARKS");
     print("function columns", meta.getFunctionColumns(null, null, "make_date", "%"));
-    print("user types", meta.getUDTs(null, SCHEMA, "%", null));
+    print("user types", meta.getUDTs(null, SCHEMA, "%", new int[] {java.sql.Types.DISTINCT}));
     print("client properties", meta.getClientInfoProperties());
     printSome("types", meta.getTypeInfo(), "int4", "numeric", "varchar", "timestamptz", "_text");
   }
@@ -97,7 +97,7 @@ final class Browse {
         typed.setTimestamp(4, new Timestamp(0));
         typed.setObject(5, new UUID(1, 2));
         typed.setString(6, "zoë's");
-        typed.setArray(7, conn.createArrayOf("int8", new long[] {1, 2}));
+        typed.setArray(7, conn.createArrayOf("int8", new Long[] {1L, 2L}));
         print("run " + run, typed.executeQuery());
         events.setLong(1, 2);
         print("events", events.executeQuery());

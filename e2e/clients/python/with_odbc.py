@@ -38,16 +38,17 @@ for key in range(3):
     show("found", cursor.execute("SELECT name FROM customers WHERE id = ? OR born < ?", key, datetime.date(1900, 1, 1)))
 
 for conn.autocommit in (True, False):
-    events = conn.execute("SELECT n FROM events ORDER BY n")
-    first = events.fetchmany(2500)
     try:
         conn.execute("SELECT 1 GROUP BY 2")
     except pyodbc.Error as error:
         print(error.args[0])
+    events = conn.execute("SELECT n FROM events ORDER BY n")
+    first = events.fetchmany(2500)
     show("meanwhile", conn.execute("SELECT count(*) FROM orders"))
     print(sum(n for (n,) in first + events.fetchall()))
 
-conn.execute('SELECT * INTO TEMPORARY TABLE "#t" FROM (SELECT 1 AS id) AS checktemp LIMIT 1')
+conn.execute('CREATE LOCAL TEMPORARY TABLE "#t" (id INTEGER) ON COMMIT PRESERVE ROWS')
+cursor.executemany('INSERT INTO "#t" VALUES (?)', [[1], [7]])
 show("joined", conn.execute('SELECT name FROM "#t" JOIN customers USING (id)'))
 conn.execute('DROP TABLE "#t"')
 conn.commit()

@@ -26,6 +26,9 @@ type builtin struct {
 	fixed    func() (arrow.RecordBatch, error) // the rows that no DDL changes
 }
 
+// tableOIDColumn is the one system column, by which clients join pg_description and pg_depend.
+const tableOIDColumn = "tableoid"
+
 type qualified struct {
 	schema uint32
 	name   string
@@ -76,6 +79,10 @@ func newBuiltin(fields []string) *builtin {
 		column := r.Columns[i]
 		column.Type = baseType(column.Type)
 		b.table.Columns, b.position[name] = append(b.table.Columns, column), i
+	}
+	if b.kind == tableKind {
+		b.position[tableOIDColumn] = len(b.table.Columns)
+		b.table.Columns = append(b.table.Columns, plan.TableColumn{Name: tableOIDColumn, Number: -6, Type: types.Oid.Type(), Hidden: true})
 	}
 	b.fixed = sync.OnceValues(b.fixedRows)
 	return b

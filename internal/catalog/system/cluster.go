@@ -45,10 +45,11 @@ func clusterContents() map[string]contents {
 		"pg_tablespace": fixedRows(
 			Row{"oid": defaultTablespaceOID, "spcname": "pg_default", "spcowner": owner},
 			Row{"oid": 1664, "spcname": "pg_global", "spcowner": owner}),
-		"pg_language":  fixedRows(Row{"oid": internalLanguageOID, "lanname": "internal", "lanowner": owner}),
-		"pg_collation": {fixed: collationRows},
-		"pg_database":  {ofClient: databaseRow},
-		"pg_namespace": perSchema(func(oid uint32, name string) Row { return Row{"oid": oid, "nspname": name, "nspowner": owner} }),
+		"pg_language":       fixedRows(Row{"oid": internalLanguageOID, "lanname": "internal", "lanowner": owner}),
+		"pg_collation":      {fixed: collationRows},
+		"pg_timezone_names": {ofClient: zoneRows},
+		"pg_database":       {ofClient: databaseRow},
+		"pg_namespace":      perSchema(func(oid uint32, name string) Row { return Row{"oid": oid, "nspname": name, "nspowner": owner} }),
 	}
 	for _, table := range []string{"pg_settings", "pg_stat_activity", "pg_cursors", "pg_prepared_statements"} {
 		all[table] = contents{ofClient: func(s *Scope, add emit) {
@@ -57,6 +58,11 @@ func clusterContents() map[string]contents {
 			}
 		}}
 	}
+	// An empty one of these would be a wrong answer.
+	for _, table := range []string{"sql_features", "sql_implementation_info", "sql_parts", "sql_sizing"} {
+		all[pgdef.InformationSchema+"."+table] = contents{unknown: true}
+	}
+	all["pg_timezone_abbrevs"] = contents{unknown: true}
 	return all
 }
 

@@ -98,6 +98,8 @@ var functions = sync.OnceValue(func() map[string]function {
 		"pg_char_to_encoding": total(encodingNumber),
 
 		"information_schema._pg_index_position": total(indexPosition),
+		"information_schema._pg_truetypid":      throughDomain("atttypid", "typbasetype"),
+		"information_schema._pg_truetypmod":     throughDomain("atttypmod", "typtypmod"),
 	}
 	// pgweave holds none of a table's data, and PostgreSQL too gives 0 for a foreign table.
 	for _, name := range []string{"pg_relation_size", "pg_table_size", "pg_indexes_size", "pg_total_relation_size"} {
@@ -180,6 +182,19 @@ func toObject(kind types.OID) function {
 		}
 		return nil, nil
 	}
+}
+
+// throughDomain takes rows of pg_attribute and pg_type, and reads the second if it is a domain's.
+func throughDomain(ofAttribute, ofDomain string) function {
+	field := func(row types.Value, table, column string) types.Value {
+		return row.([]types.Value)[builtins().byName[qualified{catalogOID, table}].position[column]]
+	}
+	return total(func(_ *Scope, a arguments) any {
+		if field(a[1], "pg_type", "typtype") == "d" {
+			return field(a[1], "pg_type", ofDomain)
+		}
+		return field(a[0], "pg_attribute", ofAttribute)
+	})
 }
 
 func currentSchemas(s *Scope, a arguments) any {

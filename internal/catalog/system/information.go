@@ -33,6 +33,11 @@ func informationContents() map[string]contents {
 		}),
 		"tables":  perRelation(always, tableRow),
 		"columns": perColumn(columnRow),
+		"column_udt_usage": perColumn(func(_ relation, c plan.TableColumn) Row {
+			t := pgdef.TypeByOID(baseType(c.Type).OID)
+			return named("udt", t.Schema, t.Name)
+		}),
+		"element_types": {ofRelation: elementRows},
 		"views": perRelation(isKind(viewKind), func(r relation) Row {
 			return merged(r.named("table"), Row{
 				"view_definition": r.viewDefinition(), "check_option": "NONE", "is_updatable": "NO", "is_insertable_into": "NO",
@@ -127,6 +132,15 @@ func columnRow(r relation, c plan.TableColumn) Row {
 	return row
 }
 
+func elementRows(_ *model.State, r relation, add emit) {
+	for _, c := range r.visibleColumns() {
+		if t := pgdef.TypeByOID(c.Type.OID); t.Elem != 0 && t.Length < 0 {
+			id := fmt.Sprint(c.Number)
+			add(r.named("object"), typeNamed("udt", t.Elem), Row{"object_type": "TABLE", "collection_type_identifier": id, "dtd_identifier": "a" + id})
+		}
+	}
+}
+
 // typeNamed is how information_schema names a type.
 func typeNamed(prefix string, oid types.OID) Row {
 	t := pgdef.TypeByOID(oid)
@@ -156,8 +170,9 @@ func perViewUse(rows func(view, table relation, add emit)) contents {
 		used := mapped(view.View.Relations, func(r plan.ViewRelation) uint32 { return r.OID })
 		slices.Sort(used)
 		for _, oid := range slices.Compact(used) {
-			table, _ := s.relation(oid)
-			rows(stored(s.State, view), table, add)
+			if table := model.Get[*model.Relation](s.State, oid); table != nil {
+				rows(stored(s.State, view), stored(s.State, table), add)
+			}
 		}
 	})
 }

@@ -31,6 +31,7 @@ type contents struct {
 	ofState    func(*Scope, emit) // may read only State and Wrappers, since clients share the rows
 	ofRelation func(*model.State, relation, emit)
 	ofClient   func(*Scope, emit)
+	unknown    bool // reading it is refused
 }
 
 func allContents() map[string]contents {
@@ -60,6 +61,9 @@ func (s *Scope) count(table *plan.Table) float64 {
 
 func (s *Scope) read(_ context.Context, scan *plan.Scan) (fdw.Reader, error) {
 	b := builtins().byOID[scan.Table.OID]
+	if b.contents.unknown {
+		return nil, types.Unsupported("reading %s", b.qualifiedName())
+	}
 	batches, err := s.sharedBatches(b)
 	if err != nil {
 		return nil, err
@@ -113,7 +117,7 @@ const thisDatabase = ""
 func (s *Scope) withDatabase(batch arrow.RecordBatch, b *builtin, scan *plan.Scan) arrow.RecordBatch {
 	columns := slices.Clone(batch.Columns())
 	for i, field := range scan.Fields {
-		name := b.Columns[field.Index].Name
+		name := b.table.Columns[field.Index].Name
 		if b.Schema != informationOID || !strings.HasSuffix(name, "_catalog") && name != "catalog_name" {
 			continue
 		}
@@ -132,7 +136,7 @@ func (s *Scope) withDatabase(batch arrow.RecordBatch, b *builtin, scan *plan.Sca
 
 // fill makes a batch of the rows that a function gives, if set, and those of some relations.
 func fill(b *builtin, s *Scope, rows func(*Scope, emit), relations []relation) (arrow.RecordBatch, error) {
-	w := writer{builtin: b, row: make([]types.Value, len(b.Columns))}
+	w := writer{builtin: b, row: make([]types.Value, len(b.table.Columns))}
 	w.columns = mapped(b.table.Columns, func(c plan.TableColumn) array.Builder { return types.NewBuilder(c.Type) })
 	if rows != nil {
 		rows(s, w.add)
@@ -158,6 +162,9 @@ type writer struct {
 
 func (w *writer) add(parts ...Row) {
 	clear(w.row)
+	if i, ok := w.position[tableOIDColumn]; ok {
+		w.row[i] = int64(w.OID)
+	}
 	for _, part := range parts {
 		for name, value := range part {
 			i, ok := w.position[name]
@@ -170,7 +177,7 @@ func (w *writer) add(parts ...Row) {
 	for i, value := range w.row {
 		switch {
 		case w.err != nil:
-		case value == nil && w.Columns[i].NotNull:
+		case value == nil && w.table.Columns[i].NotNull:
 			w.columns[i].AppendEmptyValue()
 		default:
 			w.err = types.Append(w.columns[i], value)
