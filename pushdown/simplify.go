@@ -127,9 +127,9 @@ func (p *planner) inlineInput(node, input plan.Node) plan.Node {
 	return plan.MapExprs(withInput(node, project.Input), func(e plan.Expr) plan.Expr { return p.inline(e, exprs) })
 }
 
-// repeatedTerms bounds an expression that is copied, so that stacked projections
+// repeatedTerms bounds all the copies of one expression, so that stacked projections
 // cannot double the plan at each level.
-const repeatedTerms = 12
+const repeatedTerms = 48
 
 func inlinable(project *plan.Project, into []plan.Expr) bool {
 	for _, item := range project.Items {
@@ -143,7 +143,7 @@ func inlinable(project *plan.Project, into []plan.Expr) bool {
 		for _, e := range into {
 			uses += count(e, isIn(plan.ColumnSet{item.Column.ID: true}))
 		}
-		if uses > 1 && terms > repeatedTerms {
+		if uses > 1 && terms > 1 && uses*terms > repeatedTerms {
 			return false
 		}
 	}
