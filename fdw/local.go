@@ -73,3 +73,28 @@ func SelectFields(batch arrow.RecordBatch, scan *plan.Scan) arrow.RecordBatch {
 	}
 	return types.NewBatch(columns, int(batch.NumRows()))
 }
+
+// ConstantRows gives a query that yields the rows, if they are all constants.
+func ConstantRows(n *plan.Values) (Query, bool) {
+	rows := make([][]types.Value, len(n.Rows))
+	for i, row := range n.Rows {
+		var constant bool
+		if rows[i], constant = plan.Constants(row); !constant {
+			return nil, false
+		}
+	}
+	return constantRows{plan.Types(n.Columns), rows}, true
+}
+
+type constantRows struct {
+	columns []types.Type
+	rows    [][]types.Value
+}
+
+func (constantRows) Native() string                 { return "VALUES" }
+func (c constantRows) Rows(context.Context) float64 { return float64(len(c.rows)) }
+
+func (c constantRows) Open(context.Context) (Reader, error) {
+	batch, err := types.BatchOf(c.columns, c.rows)
+	return Batches(batch), err
+}

@@ -129,17 +129,26 @@ func (p *planner) keyHints(r route, batches []arrow.RecordBatch) []plan.Expr {
 	slices.SortFunc(values, func(a, b types.Value) int { return types.Compare(t, a, b) })
 	values = slices.CompactFunc(values, func(a, b types.Value) bool { return types.Compare(t, a, b) == 0 })
 	keys := mapSlice(values, func(v types.Value) plan.Expr { return &plan.Const{T: t, Value: v} })
-	hints := []plan.Expr{plan.False}
-	if len(keys) > 0 {
-		hints[0] = p.whenTrue(&plan.In{Arg: r.target, List: keys})
+	null := plan.Expr(plan.False)
+	if r.op == plan.NotDistinct {
+		null = &plan.IsNull{Arg: r.target}
 	}
-	if r.keepsNulls {
-		return []plan.Expr{anyOf(hints[0], &plan.IsNull{Arg: r.target})}
+	if len(keys) == 0 {
+		return []plan.Expr{null}
 	}
-	if len(keys) >= rangeFromKeys {
-		hints = append(hints,
-			p.whenTrue(&plan.Compare{Op: plan.Ge, Left: r.target, Right: keys[0]}),
-			p.whenTrue(&plan.Compare{Op: plan.Le, Left: r.target, Right: keys[len(keys)-1]}))
+	bound := func(op plan.CompareOp) plan.Expr {
+		key := keys[0]
+		if op == plan.Lt || op == plan.Le {
+			key = keys[len(keys)-1]
+		}
+		return p.whenTrue(&plan.Compare{Op: op, Left: r.target, Right: key})
+	}
+	if r.op.Orders() {
+		return []plan.Expr{bound(r.op)}
+	}
+	hints := []plan.Expr{anyOf(p.whenTrue(&plan.In{Arg: r.target, List: keys}), null)}
+	if r.op == plan.Eq && len(keys) >= rangeFromKeys {
+		hints = append(hints, bound(plan.Ge), bound(plan.Le))
 	}
 	return hints
 }

@@ -21,16 +21,16 @@ const (
 // route sends the values that one fragment has for a join key to another fragment.
 type route struct {
 	sender, receiver *Remote
-	// key is over one column of the sender, and target over the receiver's output.
-	key, target plan.Expr
-	keepsNulls  bool // the join is by IS NOT DISTINCT FROM
-	limit       int  // with more rows than this, the sender sends nothing
+	// Rows join where target op key. Those are over one column each, of the receiver and the sender.
+	target, key plan.Expr
+	op          plan.CompareOp
+	limit       int // with more rows than this, the sender sends nothing
 }
 
 // routeKeys lets large fragments wait for the keys of small ones. Keys go only from
 // a smaller estimate to a larger one, so no fragment waits for itself.
 func (p *planner) routeKeys(root plan.Node) {
-	if !p.Enabled || len(p.plan.remotes) < 2 || p.err != nil {
+	if !p.Enabled || p.err != nil {
 		return
 	}
 	routes := p.possibleRoutes(root)
@@ -68,26 +68,21 @@ func (p *planner) storedRows(remote *Remote, target plan.Expr) (rows float64) {
 	return rows
 }
 
-// possibleRoutes finds each equality that discards the rows of a fragment which
-// have none of another fragment's values.
+// possibleRoutes finds each comparison that discards those rows of a fragment which
+// suit none of another fragment's values.
 func (p *planner) possibleRoutes(root plan.Node) (routes []route) {
-	origins := originsOf(root)
+	origins := p.originsOf(root)
 	add := func(cond plan.Expr, narrowed ...plan.Node) {
 		for _, conjunct := range plan.Conjuncts(cond) {
-			e := equality(conjunct)
-			if e == nil {
+			e, ok := conjunct.(*plan.Compare)
+			if !ok || e.Op == plan.Ne || e.Op == plan.Distinct {
 				continue
 			}
-			for _, sides := range [][2]plan.Expr{{e.Left, e.Right}, {e.Right, e.Left}} {
-				column := keyColumn(sides[0])
-				if column == nil || origins[column.ID].fragment == nil {
-					continue
-				}
-				from := origins[column.ID]
-				key := plan.Substitute(sides[0], map[plan.ColumnID]plan.Expr{column.ID: from.column})
+			for _, e := range []*plan.Compare{e, {Op: e.Op.Swapped(), Left: e.Right, Right: e.Left}} {
+				sender, key := origins.of(e.Right)
 				for _, node := range narrowed {
-					if to, target := p.trace(node, sides[1]); to != nil && to != from.fragment {
-						routes = append(routes, route{sender: remoteOf(from.fragment), receiver: remoteOf(to), key: key, target: target, keepsNulls: e.Op == plan.NotDistinct})
+					if to, target := p.trace(node, e.Left); sender != nil && to != nil {
+						routes = append(routes, route{sender: sender, receiver: remoteOf(to), target: target, op: e.Op, key: key})
 					}
 				}
 			}
@@ -123,33 +118,58 @@ func (p *planner) trace(node plan.Node, target plan.Expr) (fragment *fdw.Fragmen
 	return fragment, there
 }
 
-// origin is the fragment's column that holds every value of a column, apart from NULL.
+// origins gives, for a column, the fragment's column that holds all its values apart from NULL.
+type origins map[plan.ColumnID]origin
+
 type origin struct {
-	fragment *fdw.Fragment
-	column   *plan.Column
+	remote *Remote
+	column *plan.Column
 }
 
-func originsOf(root plan.Node) map[plan.ColumnID]origin {
-	origins := map[plan.ColumnID]origin{}
+// of rewrites a column or a scalar subquery, with the casts around it, over its origin.
+func (o origins) of(e plan.Expr) (*Remote, plan.Expr) {
+	e = plan.Replace(e, func(e plan.Expr) plan.Expr {
+		if sub, ok := e.(*plan.Subquery); ok && sub.Kind == plan.ScalarSubquery {
+			return sub.Plan.Output()[0]
+		}
+		return nil
+	})
+	column := keyColumn(e)
+	if column == nil || o[column.ID].remote == nil {
+		return nil, nil
+	}
+	return o[column.ID].remote, plan.Substitute(e, map[plan.ColumnID]plan.Expr{column.ID: o[column.ID].column})
+}
+
+func (p *planner) originsOf(root plan.Node) origins {
+	found := origins{}
 	var nodes []plan.Node
 	plan.Walk(root, func(node plan.Node) { nodes = append(nodes, node) })
 	for _, node := range slices.Backward(nodes) {
 		var items []plan.Item
+		var remote *Remote
 		switch n := node.(type) {
 		case *fdw.Fragment:
-			for _, c := range n.Columns {
-				origins[c.ID] = origin{n, c}
+			remote = remoteOf(n)
+		case *plan.Values:
+			if rows, constant := fdw.ConstantRows(n); constant {
+				remote = &Remote{Tables: []*plan.Table{{Name: "VALUES"}}, planner: p, node: n, query: rows}
 			}
 		case *plan.Project:
 			items = n.Items
 		case *plan.Aggregate:
 			items = n.Groups
 		}
+		if remote != nil {
+			for _, c := range node.Output() {
+				found[c.ID] = origin{remote, c}
+			}
+		}
 		for _, item := range items {
 			if c, ok := item.Expr.(*plan.Column); ok {
-				origins[item.Column.ID] = origins[c.ID]
+				found[item.Column.ID] = found[c.ID]
 			}
 		}
 	}
-	return origins
+	return found
 }

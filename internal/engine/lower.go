@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"slices"
 
 	"github.com/pgweave/pgweave/fdw"
@@ -64,36 +63,11 @@ func checked(check *plan.Func, e plan.Expr) plan.Expr {
 // values turns a long list of constant rows into a batch.
 func (l *lowering) values(n *plan.Values) plan.Node {
 	if len(n.Rows) >= longList {
-		if rows, constant := ConstantRows(n); constant {
+		if rows, constant := fdw.ConstantRows(n); constant {
 			return &fdw.Fragment{Columns: n.Columns, Query: rows}
 		}
 	}
 	return n
-}
-
-// ConstantRows gives a query that yields the rows, if they are all constants.
-func ConstantRows(n *plan.Values) (fdw.Query, bool) {
-	rows := make([][]types.Value, len(n.Rows))
-	for i, row := range n.Rows {
-		var constant bool
-		if rows[i], constant = plan.Constants(row); !constant {
-			return nil, false
-		}
-	}
-	return constantRows{plan.Types(n.Columns), rows}, true
-}
-
-type constantRows struct {
-	columns []types.Type
-	rows    [][]types.Value
-}
-
-func (constantRows) Native() string                 { return "VALUES" }
-func (c constantRows) Rows(context.Context) float64 { return float64(len(c.rows)) }
-
-func (c constantRows) Open(context.Context) (fdw.Reader, error) {
-	batch, err := types.BatchOf(c.columns, c.rows)
-	return fdw.Batches(batch), err
 }
 
 // numbered adds a column that counts the rows which agree on the keys.

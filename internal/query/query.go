@@ -86,7 +86,7 @@ func withoutEngine(node plan.Node) opener {
 	case *fdw.Fragment:
 		return n.Query.Open
 	case *plan.Values:
-		if rows, constant := engine.ConstantRows(n); constant {
+		if rows, constant := fdw.ConstantRows(n); constant {
 			return rows.Open
 		}
 	case *plan.Project:
