@@ -82,10 +82,8 @@ func (r *Remote) open(ctx context.Context) (fdw.Reader, error) {
 	node := r.node
 	for _, route := range r.routes {
 		held := route.sender.readAhead(ctx)
-		if held.err != nil && !errors.Is(held.err, io.EOF) {
-			return nil, held.err
-		}
-		if held.err == nil || held.rows > route.limit {
+		// A sender that failed reports that to its own reader.
+		if !errors.Is(held.err, io.EOF) || held.rows > route.limit {
 			continue
 		}
 		hints := r.planner.keyHints(route, held.batches)
