@@ -42,7 +42,9 @@ func TestDatesToText(t *testing.T) {
 		}
 	}
 	// An interval has no Julian day or ISO week: what PostgreSQL prints for them is an accident of its arithmetic.
-	templates = slices.DeleteFunc(templates, func(s string) bool { return strings.ContainsAny(strings.NewReplacer("FM", "", "TM", "", "MI", "").Replace(s), "IJ") })
+	templates = slices.DeleteFunc(templates, func(s string) bool {
+		return strings.ContainsAny(strings.NewReplacer("FM", "", "TM", "", "MI", "").Replace(s), "IJ")
+	})
 	spans := slices.DeleteFunc(o.samples(types.Interval, 30), func(s string) bool { return strings.Contains(s, "21474836") })
 	o.checkFormat("to_char(interval,text)", o.combine(4000, spans, templates))
 }

@@ -18,7 +18,7 @@ func (o *oracle) checkPhrases(edges, words, joints string, most int, oids ...typ
 }
 
 func TestNumberInput(t *testing.T) {
-	const edges = "|1_000|0x_ff|0b101|0o17|-0x8000|1e|1e+|.|1.e1|+inf|infinit|1e131072|1e-16384|4294967296|99999999999999999999x"
+	const edges = "|1_000|0x_ff|0b101|0o17|-0x8000|1e|1e+|.|1.e1|+inf|infini|1e131072|1e-16384|4294967296|99999999999999999999x"
 	const words = "0|1|9|12|-|+|.|e|_| |0x|f|0b|nan|inf"
 	o := newOracle(t)
 	o.checkPhrases(edges, words+"|32768|4294967296", "", 4, types.Int2, types.Int4, types.Int8)

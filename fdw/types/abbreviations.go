@@ -8,7 +8,7 @@ import (
 
 // abbreviationsByOffset lists the zone abbreviations of one fixed offset, in minutes east of UTC.
 var abbreviationsByOffset = map[int]string{
-	-600: "hst taht",
+	-600: "hst taht", //nolint:misspell // Tahiti Time
 	-570: "mart",
 	-540: "akst gamt",
 	-480: "akdt pst",

@@ -124,9 +124,11 @@ func Append(column array.Builder, v Value) error {
 		b.Append(n)
 	case *array.StringBuilder:
 		if d, ok := v.(Decimal); ok {
-			v = d.Text('f')
+			var text [48]byte
+			b.BinaryBuilder.Append(appendDecimal(text[:0], d))
+		} else {
+			b.Append(v.(string))
 		}
-		b.Append(v.(string))
 	case *array.BinaryBuilder:
 		b.Append(v.([]byte))
 	case *array.Date32Builder:

@@ -45,7 +45,7 @@ func AppendKey(dst []byte, t Type, v Value) []byte {
 		return appendFloatKey(dst, v)
 	case Decimal:
 		var text [48]byte
-		return AppendNumericKey(dst, v.Append(text[:0], 'f'))
+		return AppendNumericKey(dst, appendDecimal(text[:0], v))
 	case string:
 		return appendStringKey(dst, t.OID, v)
 	case []byte:

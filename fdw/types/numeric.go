@@ -74,9 +74,12 @@ func RoundDecimal(d Decimal, scale int) Decimal {
 		return d
 	}
 	out := &apd.Decimal{Exponent: -int32(max(scale, 0))}
-	if dropped < 0 {
+	switch {
+	case dropped < 0:
 		out.Coeff.Mul(&d.Coeff, powerOfTen(-dropped))
-	} else {
+	case dropped < len(powersOfTen) && d.Coeff.IsInt64():
+		out.Coeff.SetUint64((d.Coeff.Uint64() + powersOfTen[dropped]/2) / powersOfTen[dropped])
+	default:
 		unit := powerOfTen(dropped)
 		out.Coeff.Rsh(unit, 1)
 		out.Coeff.Add(&out.Coeff, &d.Coeff)
@@ -102,6 +105,17 @@ func fitDecimal(d Decimal, precision, scale int) (Decimal, error) {
 	}
 	return nil, Errorf(pgerrcode.NumericValueOutOfRange, "numeric field overflow").
 		WithDetail("A field with precision %d, scale %d %s.", precision, scale, limit)
+}
+
+// appendDecimal prints d, and leaves only long and special values to the slower library.
+func appendDecimal(dst []byte, d Decimal) []byte {
+	if d.Form != apd.Finite || !d.Coeff.IsUint64() {
+		return append(dst, d.Text('f')...)
+	}
+	if d.Negative {
+		dst = append(dst, '-')
+	}
+	return appendPacked(dst, decimal128.FromU64(d.Coeff.Uint64()), int(-d.Exponent))
 }
 
 // appendPacked prints a value in LayoutDecimal.

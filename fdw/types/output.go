@@ -34,7 +34,7 @@ func AppendText(dst []byte, env *Env, t Type, v Value) []byte {
 	case float64:
 		return appendFloat(dst, v, floatBits(t.OID), env.ExtraFloatDigits)
 	case Decimal:
-		return v.Append(dst, 'f')
+		return appendDecimal(dst, v)
 	case []byte:
 		return appendBytea(dst, v, env.ByteaEscape)
 	case [16]byte:

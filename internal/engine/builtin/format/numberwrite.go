@@ -28,7 +28,7 @@ func appendInteger(dst []byte, site *kernel.Site, t *numberTemplate, n int64) ([
 	return appendDecimal(dst, site, t, d.SetInt64(n))
 }
 
-func appendDecimal(dst []byte, _ *kernel.Site, t *numberTemplate, d types.Decimal) ([]byte, error) {
+func appendDecimal(dst []byte, site *kernel.Site, t *numberTemplate, d types.Decimal) ([]byte, error) {
 	switch {
 	case t.roman:
 		n, err := casts.Kernel(true).Call(&kernel.Site{Args: []types.Type{types.Numeric.Type()}, Result: types.Int4.Type()}, new(apd.Decimal).Set(d))
@@ -52,7 +52,7 @@ func appendDecimal(dst []byte, _ *kernel.Site, t *numberTemplate, d types.Decima
 		d = timesPowerOfTen(d, t.shift)
 	}
 	var buffer [48]byte
-	return t.appendPlain(dst, types.RoundDecimal(d, t.decimals).Append(buffer[:0], 'f'), t.decimals)
+	return t.appendPlain(dst, types.AppendText(buffer[:0], site.Env, types.Numeric.Type(), types.RoundDecimal(d, t.decimals)), t.decimals)
 }
 
 func timesPowerOfTen(d types.Decimal, power int) types.Decimal {
