@@ -20,6 +20,7 @@ const binarySignature = "PGCOPY\n\xff\r\n\x00"
 type Option struct {
 	Name, Value string
 	Columns     []string
+	Bare        bool // it was given without a value
 }
 
 // Format is how one COPY lays out its rows.
@@ -48,6 +49,8 @@ func NewFormat(options []Option, columns []wire.Column, from bool) (*Format, err
 			return nil, types.Unsupported("COPY %s", strings.ToUpper(o.Name))
 		case !slices.Contains(knownOptions, o.Name):
 			return nil, types.Errorf(pgerrcode.SyntaxError, `option "%s" not recognized`, o.Name)
+		case o.Bare && o.Name != "header" && o.Name != "freeze":
+			return nil, types.Errorf(pgerrcode.SyntaxError, "%s requires a parameter", o.Name)
 		}
 		given[o.Name] = o
 	}
@@ -151,7 +154,7 @@ func (f *Format) setForced(given map[string]Option, _ bool) error {
 		for _, column := range given[name].Columns {
 			i := slices.IndexFunc(f.columns, func(c wire.Column) bool { return c.Name == column })
 			if i < 0 {
-				return types.Errorf(pgerrcode.UndefinedColumn, `column "%s" does not exist`, column)
+				return types.Errorf(pgerrcode.InvalidColumnReference, `%s column "%s" not referenced by COPY`, strings.ToUpper(name), column)
 			}
 			(*forced)[i] = true
 		}

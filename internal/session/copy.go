@@ -28,33 +28,54 @@ func (x *execution) copy(stmt *pg_query.CopyStmt) (tag string, err error) {
 		return "", types.Unsupported("COPY with a file or a program on the server").
 			WithHint(`Use STDOUT or STDIN, or psql's \copy.`)
 	}
-	var options []copyfmt.Option
-	for _, node := range stmt.Options {
-		option := node.GetDefElem()
-		options = append(options, copyfmt.Option{Name: option.Defname, Value: optionValue(option), Columns: names(option.Arg.GetList().GetItems())})
-	}
 	transfer := x.copyOut
 	if stmt.IsFrom {
 		transfer = x.copyIn
 	}
-	rows, err := transfer(stmt, options)
+	rows, err := transfer(stmt)
 	return countedTag("COPY", rows), err
 }
 
-func (x *execution) copiedQuery(stmt *pg_query.CopyStmt) (*plan.Query, error) {
-	if stmt.Query != nil {
-		if selected := stmt.Query.GetSelectStmt(); selected == nil || intoClause(selected) != nil {
-			return nil, types.Unsupported("COPY of a statement other than a plain SELECT")
+// copyFormat reads the options of a COPY of some columns of a table.
+func copyFormat(stmt *pg_query.CopyStmt, table *plan.Table, columns []wire.Column) (*copyfmt.Format, error) {
+	options := make([]copyfmt.Option, len(stmt.Options))
+	for i, node := range stmt.Options {
+		option := node.GetDefElem()
+		options[i] = copyfmt.Option{Name: option.Defname, Value: optionValue(option), Columns: names(option.Arg.GetList().GetItems()), Bare: option.Arg == nil}
+		if _, err := distinctColumns(table, options[i].Columns); err != nil {
+			return nil, err
 		}
-		return sqlfront.BindSelect(x.binder(), stmt.Query)
+	}
+	return copyfmt.NewFormat(options, columns, stmt.IsFrom)
+}
+
+// copiedResult binds the query of COPY (SELECT ...), and describes its result as a table.
+func (x *execution) copiedResult(stmt *pg_query.CopyStmt) (*plan.Table, *plan.Query, error) {
+	if selected := stmt.Query.GetSelectStmt(); selected == nil || intoClause(selected) != nil {
+		return nil, nil, types.Unsupported("COPY of a statement other than a plain SELECT")
+	}
+	bound, err := sqlfront.BindSelect(x.binder(), stmt.Query)
+	if err != nil {
+		return nil, nil, err
+	}
+	table := &plan.Table{Name: "query"}
+	for _, column := range bound.Results {
+		table.Columns = append(table.Columns, plan.TableColumn{Name: column.Name})
+	}
+	return table, bound, nil
+}
+
+func (x *execution) copiedQuery(stmt *pg_query.CopyStmt) (*plan.Table, *plan.Query, error) {
+	if stmt.Query != nil {
+		return x.copiedResult(stmt)
 	}
 	table, err := x.findTable(stmt.Relation)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	columns, err := copiedColumns(table, stmt.Attlist)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	selected := &pg_query.SelectStmt{
 		FromClause: []*pg_query.Node{{Node: &pg_query.Node_RangeVar{RangeVar: stmt.Relation}}},
@@ -64,7 +85,8 @@ func (x *execution) copiedQuery(stmt *pg_query.CopyStmt) (*plan.Query, error) {
 		column := pg_query.MakeColumnRefNode([]*pg_query.Node{pg_query.MakeStrNode(table.Columns[i].Name)}, -1)
 		selected.TargetList = append(selected.TargetList, pg_query.MakeResTargetNodeWithVal(column, -1))
 	}
-	return sqlfront.BindSelect(x.binder(), selectNode(selected))
+	bound, err := sqlfront.BindSelect(x.binder(), &pg_query.Node{Node: &pg_query.Node_SelectStmt{SelectStmt: selected}})
+	return table, bound, err
 }
 
 func copiedColumns(table *plan.Table, list []*pg_query.Node) (columns []int, err error) {
@@ -79,12 +101,12 @@ func copiedColumns(table *plan.Table, list []*pg_query.Node) (columns []int, err
 	return columns, nil
 }
 
-func (x *execution) copyOut(stmt *pg_query.CopyStmt, options []copyfmt.Option) (int64, error) {
-	bound, err := x.copiedQuery(stmt)
+func (x *execution) copyOut(stmt *pg_query.CopyStmt) (int64, error) {
+	table, bound, err := x.copiedQuery(stmt)
 	if err != nil {
 		return 0, err
 	}
-	format, err := copyfmt.NewFormat(options, describe(bound), false)
+	format, err := copyFormat(stmt, table, describe(bound))
 	if err != nil {
 		return 0, err
 	}
@@ -103,7 +125,7 @@ func (x *execution) copyOut(stmt *pg_query.CopyStmt, options []copyfmt.Option) (
 	return rows, err
 }
 
-func (x *execution) copyIn(stmt *pg_query.CopyStmt, options []copyfmt.Option) (int64, error) {
+func (x *execution) copyIn(stmt *pg_query.CopyStmt) (int64, error) {
 	if stmt.WhereClause != nil {
 		return 0, types.Unsupported("COPY FROM with WHERE")
 	}
@@ -119,7 +141,7 @@ func (x *execution) copyIn(stmt *pg_query.CopyStmt, options []copyfmt.Option) (i
 	for i, target := range targets {
 		columns[i] = wire.Column{Name: table.Columns[target].Name, Type: table.Columns[target].Type}
 	}
-	format, err := copyfmt.NewFormat(options, columns, true)
+	format, err := copyFormat(stmt, table, columns)
 	if err != nil {
 		return 0, err
 	}

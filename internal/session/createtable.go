@@ -34,10 +34,6 @@ func intoClause(stmt *pg_query.SelectStmt) *pg_query.IntoClause {
 	return stmt.IntoClause
 }
 
-func selectNode(stmt *pg_query.SelectStmt) *pg_query.Node {
-	return &pg_query.Node{Node: &pg_query.Node_SelectStmt{SelectStmt: stmt}}
-}
-
 func isTempSchema(name string) bool { return name == "pg_temp" || name == catalog.TempSchema }
 
 // newTable starts a temporary table's definition. It gives nil if the name is taken

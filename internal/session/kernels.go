@@ -36,6 +36,7 @@ var sessionKernels = map[string]func(*Session) kernel.Kernel{
 	"current_setting(text)":           func(s *Session) kernel.Kernel { return kernel.Strict(s.currentSetting) },
 	"current_setting(text,bool)":      func(s *Session) kernel.Kernel { return kernel.Strict(s.currentSetting) },
 	"set_config(text,text,bool)":      func(s *Session) kernel.Kernel { return kernel.Lenient(s.setConfig) },
+	"pg_sleep(float8)":                func(*Session) kernel.Kernel { return kernel.At1(sleep) },
 	"pg_cancel_backend(int4)":         func(s *Session) kernel.Kernel { return kernel.Of1(s.cancelBackend) },
 	"pg_terminate_backend(int4,int8)": func(s *Session) kernel.Kernel { return kernel.At2(s.terminateBackend) },
 }
@@ -84,6 +85,14 @@ func (s *Session) setConfig(site *kernel.Site, args []types.Value) (_ types.Valu
 		return nil, err
 	}
 	return s.currentSetting(site, args[:1])
+}
+
+func sleep(site *kernel.Site, seconds float64) (string, error) {
+	select {
+	case <-site.Done:
+	case <-time.After(time.Duration(min(seconds, math.MaxInt32) * float64(time.Second))):
+	}
+	return "", site.Cancelled()
 }
 
 func (s *Session) findBackend(pid int64) *Session {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"github.com/jackc/pgerrcode"
+	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/settings"
@@ -38,7 +39,9 @@ func (s *Session) Query(sql string) error {
 }
 
 func (s *Session) runSimple(st *statement) (tag string, err error) {
-	s.noteActive(st)
+	if s.noteActive(st); st.Node == nil {
+		return emptyTag, nil
+	}
 	if err := s.admit(st); err != nil {
 		return "", err
 	}
@@ -49,14 +52,16 @@ func (s *Session) runSimple(st *statement) (tag string, err error) {
 	if err != nil {
 		return "", err
 	}
-	defer s.ClosePortal("")
 	if fetch := st.Node.GetFetchStmt(); fetch != nil && s.portals[fetch.Portalname] != nil {
 		for i := range p.columns {
 			p.columns[i].Binary = s.portals[fetch.Portalname].binary
 		}
 	}
 	p.announce = true
-	return s.run(p, 0)
+	if tag, err = s.run(p, 0); err == nil {
+		s.ClosePortal("")
+	}
+	return tag, err
 }
 
 func (s *Session) complete(tag string) {
@@ -114,6 +119,9 @@ func (s *Session) Bind(b wire.Binding) error {
 		}
 		if err := s.admit(st); err != nil {
 			return err
+		}
+		if s.tx.failed && (st.Node == nil || len(b.Params) > 0) {
+			return errFailedTransaction
 		}
 		params, err := s.decodeParams(st.declared, b)
 		if err != nil {
@@ -194,10 +202,15 @@ func (s *Session) Execute(name string, limit int64) error {
 			return err
 		}
 		tag, err := s.run(p, limit)
-		if err == nil {
-			s.complete(tag)
+		if err == nil && p.statement.Node.GetDiscardStmt().GetTarget() == pg_query.DiscardMode_DISCARD_ALL {
+			err = s.commit() // it cannot be undone in part
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		s.tx.pipelined = s.tx.pipelined || s.tx.open() && tag != suspendedTag && tag != emptyTag
+		s.complete(tag)
+		return nil
 	})
 }
 

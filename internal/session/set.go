@@ -50,10 +50,16 @@ func (x *execution) set(stmt *pg_query.VariableSetStmt) (tag string, err error) 
 }
 
 func (x *execution) assign(name, value string, local bool) error {
-	if name == settings.TransactionIsolation && len(x.tx.savepoints) > 1 && !strings.EqualFold(value, x.settings.Get(name)) {
-		return types.Errorf(pgerrcode.ActiveSQLTransaction, "SET TRANSACTION ISOLATION LEVEL must not be called in a subtransaction")
+	before := x.settings.Get(name)
+	if err := x.settings.Set(name, value, local); err != nil || len(x.tx.savepoints) == 1 {
+		return err
 	}
-	return x.settings.Set(name, value, local)
+	switch after := x.settings.Get(name); {
+	case name == settings.TransactionIsolation && after != before, name == settings.TransactionDeferred,
+		name == settings.TransactionReadOnly && before == "on" && after == "off":
+		return types.Errorf(pgerrcode.ActiveSQLTransaction, `parameter "%s" cannot be changed in a subtransaction`, name)
+	}
+	return nil
 }
 
 // setModes applies ISOLATION LEVEL, READ ONLY and DEFERRABLE, which the parser names
@@ -141,8 +147,8 @@ func (x *execution) discard(target pg_query.DiscardMode) (tag string, err error)
 	tag = strings.Replace(target.String(), "_", " ", 1)
 	switch target {
 	case pg_query.DiscardMode_DISCARD_ALL:
-		if x.tx.inBlock() {
-			return "", types.Errorf(pgerrcode.ActiveSQLTransaction, "DISCARD ALL cannot run inside a transaction block")
+		if x.tx.inBlock() || x.tx.pipelined {
+			return "", types.Errorf(pgerrcode.ActiveSQLTransaction, "DISCARD ALL cannot run inside a transaction block or a pipeline")
 		}
 		x.closeOtherPortals()
 		x.deallocateAll()

@@ -184,8 +184,8 @@ func (s *Session) resultColumns(st *statement) ([]wire.Column, error) {
 			return slices.Clone(cursor.columns), nil
 		}
 	case *pg_query.Node_ExecuteStmt:
-		if named := s.prepared[n.ExecuteStmt.Name]; named != nil {
-			return slices.Clone(named.bound.columns), nil
+		if named := s.prepared[n.ExecuteStmt.Name]; named != nil && named.Node.GetExecuteStmt() == nil {
+			return s.resultColumns(&named.statement)
 		}
 	}
 	return slices.Clone(st.bound.columns), nil

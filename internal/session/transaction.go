@@ -16,10 +16,11 @@ import (
 
 // transaction is implicit until BEGIN makes it explicit.
 type transaction struct {
-	explicit bool
-	several  bool // it runs a simple query of several statements
-	failed   bool
-	began    time.Time
+	explicit  bool
+	several   bool // it runs a simple query of several statements
+	pipelined bool // it has completed an Execute
+	failed    bool
+	began     time.Time
 	// savepoints starts with the transaction's own start, and is empty between transactions.
 	savepoints []savepoint
 	snapshots  *snapshots
@@ -109,10 +110,10 @@ func (s *Session) rollbackTo(point savepoint) {
 func (s *Session) Abort() {
 	if !s.tx.explicit {
 		s.rollback()
-		return
+	} else if !s.tx.failed {
+		s.tx.failed = true
+		s.restore(s.tx.savepoints[len(s.tx.savepoints)-1])
 	}
-	s.tx.failed = true
-	s.restore(s.tx.savepoints[len(s.tx.savepoints)-1])
 }
 
 func (s *Session) rollback() {
@@ -248,5 +249,6 @@ func (s *Session) endBlock(command string, chain bool, finish func() error) erro
 			return err
 		}
 	}
+	s.tx.savepoints[0].settings = s.settings.Save() // so that a failure keeps the modes for the next link
 	return nil
 }

@@ -82,7 +82,7 @@ var definitions = index([]definition{
 	{"IntervalStyle", "postgres", enum("postgres", "postgres_verbose", "sql_standard", "iso_8601"), reported},
 	{Pushdown, "on", boolean, 0},
 	{role, "none", anyText, hidden},
-	{SearchPath, `"$user", public`, anyText, list | quotedList},
+	{SearchPath, `"$user", public`, text(nameList), list | quotedList},
 	{sessionAuthorization, "", anyText, reported | hidden},
 	{StatementTimeout, "0", timeout, 0},
 	{"TimeZone", "UTC", text(timeZone), reported},

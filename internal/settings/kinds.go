@@ -155,6 +155,17 @@ func applicationName(_, value, _ string) (string, error) {
 	return string(clean), nil
 }
 
+const listedName = `\s*(?:(?:"[^"]*")+|[^\s,"][^\s,]*)\s*`
+
+var listOfNames = regexp.MustCompile(`^(?:\s*|` + listedName + `(?:,` + listedName + `)*)$`)
+
+func nameList(name, value, _ string) (string, error) {
+	if !listOfNames.MatchString(value) {
+		return "", invalid(name, value).WithDetail("List syntax is invalid.")
+	}
+	return value, nil
+}
+
 var otherEncodings = regexp.MustCompile(`^(latin\d+|win(dows)?\d*|iso8859\d+|euc\w+|koi8[ru]?|sjis|shiftjis\w*|big5|gbk|uhc|gb18030|johab|muleinternal)$`)
 
 // Encoding names an encoding that needs no conversion, and refuses the others.
@@ -165,6 +176,8 @@ var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]`)
 
 func clientEncoding(name, value, _ string) (string, error) {
 	switch bare := notAlphanumeric.ReplaceAllString(strings.ToLower(value), ""); {
+	case value == "UNICODE": // old JDBC drivers want to hear it back
+		return value, nil
 	case bare == "utf8" || bare == "unicode":
 		return "UTF8", nil
 	case bare == "sqlascii":
