@@ -65,7 +65,7 @@ type keyRow struct {
 var portable = []types.OID{
 	types.Bool, types.Bytea, types.Char, types.Name, types.Int2, types.Int4, types.Int8, types.Oid, types.Float4, types.Float8,
 	types.Numeric, types.Text, types.BPChar, types.Varchar, types.Date, types.Time, types.TimeTZ, types.Timestamp,
-	types.TimestampTZ, types.Interval, types.UUID, types.JSON, types.JSONB,
+	types.TimestampTZ, types.Interval, types.UUID, types.JSON, types.JSONB, types.JSONPath,
 }
 
 func isPortable(oid types.OID) bool {

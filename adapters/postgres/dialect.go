@@ -186,7 +186,7 @@ func (d *dialect) cast(w *sqlgen.Writer, e *plan.Cast) (string, error) {
 	styled := func(t types.Type) bool { return slices.Contains(styledTypes, scalarOf(t)) }
 	exact := true
 	switch {
-	case scalarOf(to) == types.Name, !e.Explicit && collatable(to) && to.Mod != types.NoMod:
+	case scalarOf(to) == types.Name, scalarOf(from) == types.Char, !e.Explicit && collatable(to) && to.Mod != types.NoMod:
 		exact = false
 	case collatable(from) && styled(to): // 'now', and the names of zones, are the source's own
 		exact = scalarOf(to) == types.Float4 || scalarOf(to) == types.Float8

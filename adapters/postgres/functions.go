@@ -18,7 +18,10 @@ type guard func(d *dialect, args []sqlgen.Value) bool
 func always(*dialect, []sqlgen.Value) bool { return true }
 
 // unicodeLetters is for functions that follow the locale's idea of letters and their case.
-func unicodeLetters(d *dialect, _ []sqlgen.Value) bool { return d.unicode }
+// A name has the collation C instead, which the statement does not keep.
+func unicodeLetters(d *dialect, args []sqlgen.Value) bool {
+	return d.unicode && args[0].Type.OID != types.Name
+}
 
 // printing is for functions that turn any value into text.
 func printing(d *dialect, args []sqlgen.Value) bool {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -99,7 +100,9 @@ func Equal(a, b Expr) bool {
 	switch a := a.(type) {
 	case *Column:
 		return a.ID == b.(*Column).ID
-	case *Const, *Param, *Subquery:
+	case *Const:
+		return reflect.DeepEqual(a.T, b.Type()) && sameValue(a.Value, b.(*Const).Value)
+	case *Param, *Subquery:
 		return reflect.DeepEqual(a, b)
 	case *Call:
 		same = a.Func.Sig == b.(*Call).Func.Sig
@@ -115,6 +118,19 @@ func Equal(a, b Expr) bool {
 			Equal(a.Test, Substitute(other.Test, map[ColumnID]Expr{other.Elem.ID: a.Elem}))
 	}
 	return same && slices.EqualFunc(Args(a), Args(b), Equal)
+}
+
+// sameValue takes NaN for itself, and tells 0 from -0.
+func sameValue(a, b types.Value) bool {
+	switch a := a.(type) {
+	case float64:
+		b, ok := b.(float64)
+		return ok && math.Float64bits(a) == math.Float64bits(b)
+	case []types.Value:
+		b, ok := b.([]types.Value)
+		return ok && slices.EqualFunc(a, b, sameValue)
+	}
+	return reflect.DeepEqual(a, b)
 }
 
 // Substitute replaces columns by expressions.

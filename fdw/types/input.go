@@ -98,9 +98,9 @@ func parseText(env *Env, t Type, text string) (Value, error) {
 		tree, err := ParseJSONB(text)
 		return tree.String(), err
 	case JSONPath:
-		path, err := jsonpath.Parse(text)
+		path, err := ParseJSONPath(text)
 		if err != nil {
-			return nil, jsonError(err)
+			return nil, err
 		}
 		return path.String(), nil
 	case RegProc, RegProcedure, RegClass, RegType, RegNamespace, RegRole:
@@ -145,6 +145,12 @@ func ParseBool(text string) (bool, error) {
 func ParseJSONB(text string) (jsonb.Value, error) {
 	tree, err := jsonb.Parse(text)
 	return tree, jsonError(err)
+}
+
+// ParseJSONPath is the same for jsonpath.Parse.
+func ParseJSONPath(text string) (jsonpath.Path, error) {
+	path, err := jsonpath.Parse(text)
+	return path, jsonError(err)
 }
 
 func jsonError(err error) error {

@@ -141,26 +141,31 @@ func finishRealSum(_ *kernel.Site, s *realSum) (types.Value, error) {
 type spanSum struct {
 	months, days, count int64
 	micros              decimal128.Num
+	above, below        bool // whether infinity and -infinity were added
 }
 
 func (s *spanSum) merge(other *spanSum) {
 	s.months, s.days, s.count = s.months+other.months, s.days+other.days, s.count+other.count
-	s.micros = s.micros.Add(other.micros)
+	s.micros, s.above, s.below = s.micros.Add(other.micros), s.above || other.above, s.below || other.below
 }
 
 var intervalSum = inline("interval_sum", []types.Type{types.Interval.Type()},
 	func(s *spanSum, args []kernel.Vector, row int) {
 		v := args[0].Value(row).(types.Span)
-		s.merge(&spanSum{int64(v.Months), int64(v.Days), 1, decimal128.FromI64(v.Micros)})
+		s.merge(&spanSum{int64(v.Months), int64(v.Days), 1, decimal128.FromI64(v.Micros), v == types.InfiniteSpan, v == types.MinusInfiniteSpan})
 	}, (*spanSum).merge)
 
 func finishSpanSum(_ *kernel.Site, s *spanSum) (types.Value, error) {
 	sum := types.Span{Months: int32(s.months), Days: int32(s.days), Micros: int64(s.micros.LowBits())}
-	if int64(sum.Months) != s.months || int64(sum.Days) != s.days || decimal128.FromI64(sum.Micros) != s.micros {
-		return nil, types.Errorf(pgerrcode.DatetimeFieldOverflow, "interval out of range")
-	}
-	if s.count == 0 {
+	switch {
+	case s.count == 0:
 		return nil, nil
+	case s.above && !s.below:
+		return types.InfiniteSpan, nil
+	case s.below && !s.above:
+		return types.MinusInfiniteSpan, nil
+	case s.above || int64(sum.Months) != s.months || int64(sum.Days) != s.days || decimal128.FromI64(sum.Micros) != s.micros:
+		return nil, types.Errorf(pgerrcode.DatetimeFieldOverflow, "interval out of range")
 	}
 	return sum, nil
 }

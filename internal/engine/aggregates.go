@@ -48,6 +48,7 @@ func init() {
 		define(name, accumulated(variance, spread(form.sample, form.root)), "float4", "float8")
 		define(name, exactSpread(form.sample, form.root), exact...)
 	}
+	define("regr_count", direct("regr_count"), "float8,float8")
 	for name, finish := range regressions {
 		define(name, accumulated(regression, finish), "float8,float8")
 	}
@@ -70,22 +71,7 @@ func (d *dialect) Aggregate(use *sqlgen.AggregateUse) (sqlgen.Value, error) {
 	if !ok {
 		return sqlgen.Value{}, types.Unsupported("function %s", use.Call.Func.Sig)
 	}
-	if use.Call.Distinct && !distinctAsIs(use) {
-		return sqlgen.Value{}, types.Unsupported("DISTINCT in %s with grouping sets", use.Call.Func.Sig)
-	}
 	return write(d, use)
-}
-
-// distinctAsIs reports whether DuckDB's DISTINCT is exact for a call. Without
-// grouping sets, lower has rewritten those for which it may not be.
-func distinctAsIs(use *sqlgen.AggregateUse) bool {
-	switch use.Call.Func.Name {
-	case "count":
-		return true
-	case "sum", "avg":
-		return !needsKey(use.Args[0].Type)
-	}
-	return false
 }
 
 // direct is a function that DuckDB has. Its result is an argument's value, or of the plan's type.
@@ -150,7 +136,7 @@ func (d *dialect) sum(use *sqlgen.AggregateUse) (sqlgen.Value, error) {
 	case types.Float4, types.Float8:
 		total := sqlgen.Value{SQL: use.Apply("sum", arg.SQL), Type: float8}
 		largest := as(use.Apply("max", "abs("+arg.SQL+")"), float8)
-		if use.Call.Distinct || !arg.Repeatable() {
+		if !arg.Repeatable() {
 			largest = total
 		}
 		return d.call(kernel.Of2(checkFloatSum), float8, total, largest)

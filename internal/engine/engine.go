@@ -36,6 +36,7 @@ func New(spillDir string, memoryLimit int64) (*Engine, error) {
 		{"temp_directory", spillDir},
 		{"integer_division", "true"},
 		{"default_null_order", "postgres"},
+		{"order_by_non_integer_literal", "true"},
 		{"disabled_optimizers", strings.Join(disabledOptimizers, ",")},
 		{"max_expression_depth", "4000"},
 	}

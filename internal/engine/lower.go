@@ -81,38 +81,6 @@ func isFirst(number *plan.Column) plan.Expr {
 	return &plan.Compare{Op: plan.Eq, Left: number, Right: &plan.Const{T: number.T, Value: int64(1)}}
 }
 
-// distinctCalls replaces DISTINCT by a filter on the first of equal rows, wherever
-// DuckDB's own would compare representations or one call becomes several.
-func (l *lowering) distinctCalls(n *plan.Aggregate) plan.Node {
-	out := &plan.Aggregate{Input: n.Input, Groups: n.Groups, Sets: n.Sets, Calls: slices.Clone(n.Calls)}
-	for i, call := range n.Calls {
-		if name := call.Func.Name; name == "min" || name == "max" {
-			out.Calls[i].Distinct = false
-			continue
-		}
-		if !call.Distinct || call.Func.Name == "count" || n.Sets != nil {
-			continue
-		}
-		keys := plan.Exprs(&plan.Project{Items: n.Groups})
-		filter := plan.Expr(plan.True)
-		if call.Filter != nil {
-			filter = call.Filter
-		}
-		for _, arg := range call.Args {
-			keys = append(keys, plan.OnlyIf(filter, arg))
-			// PostgreSQL finds distinct values by sorting, which users rely on.
-			if _, constant := arg.(*plan.Const); !constant && orderMatters[call.Func.Name] {
-				call.Order = append(slices.Clone(call.Order), plan.SortKey{Expr: arg})
-			}
-		}
-		var number *plan.Column
-		out.Input, number = l.numbered(out.Input, append(keys, filter))
-		call.Distinct, call.Filter = false, plan.AllOf(isFirst(number), filter)
-		out.Calls[i] = call
-	}
-	return out
-}
-
 func (l *lowering) window(n *plan.Window) plan.Node {
 	calls := slices.Clone(n.Calls)
 	for i := range calls {

@@ -113,7 +113,6 @@ func unless(undefined bool, value float64) types.Value {
 }
 
 var regressions = map[string]kernel.Kernel{
-	"regr_count": statistic(0, func(m *moments) types.Value { return int64(m.n) }),
 	"regr_sxx":   statistic(1, func(m *moments) types.Value { return m.sxx }),
 	"regr_syy":   statistic(1, func(m *moments) types.Value { return m.syy }),
 	"regr_sxy":   statistic(1, func(m *moments) types.Value { return m.sxy }),

@@ -29,6 +29,8 @@ func (l *lowering) expr(expr plan.Expr) plan.Expr {
 			nulls = append(nulls, &plan.IsNull{Arg: arg})
 		}
 		return e
+	case *plan.AnyElement:
+		return l.outOfLambda(e)
 	case *plan.Subquery:
 		if e.Kind == plan.ArraySubquery {
 			return l.arraySubquery(e)
@@ -37,6 +39,24 @@ func (l *lowering) expr(expr plan.Expr) plan.Expr {
 	default:
 		return e
 	}
+}
+
+// outOfLambda computes the subqueries of "x LIKE ANY (array)" first, as the only row of
+// another array, because the test becomes a lambda and that can hold none.
+func (l *lowering) outOfLambda(e *plan.AnyElement) plan.Expr {
+	if _, isComparison := e.Test.(*plan.Compare); isComparison || !plan.HasSubquery(e.Test) {
+		return e
+	}
+	row := &plan.Row{T: types.RecordOf()}
+	computed := l.query.NewColumn("subqueries", row.T)
+	test := plan.Replace(e, func(e plan.Expr) plan.Expr {
+		if _, ok := e.(*plan.Subquery); !ok {
+			return nil
+		}
+		row.Fields, row.T.Row.Fields = append(row.Fields, e), append(row.T.Row.Fields, types.Field{Type: e.Type().Bare()})
+		return &plan.Field{Arg: computed, Index: len(row.Fields) - 1}
+	})
+	return &plan.AnyElement{Array: &plan.Array{Elems: []plan.Expr{row}, T: types.ArrayOf(row.T)}, Elem: computed, Test: test}
 }
 
 // guard makes the subqueries of e see no rows unless the conditions hold.

@@ -55,7 +55,7 @@ func pathKernel(finish func(*search) (types.Value, error)) kernel.Kernel {
 			path := latest.Load()
 			if path == nil || path.source != args[1] {
 				path = &parsedPath{source: strings.Clone(args[1].(string))}
-				if path.Path, err = jsonpath.Parse(path.source); err != nil {
+				if path.Path, err = types.ParseJSONPath(path.source); err != nil {
 					return nil, err
 				}
 				latest.Store(path)
