@@ -55,6 +55,9 @@ func (s *dumpSource) Compile(ctx context.Context, env *types.Env, node plan.Node
 	return nil, fdw.Refuse(dumpRunsNothing)
 }
 
+// Snapshot implements fdw.Snapshotter: a dump is one.
+func (s *dumpSource) Snapshot(context.Context) (fdw.Source, error) { return s, nil }
+
 func (s *dumpSource) Close() {}
 
 type dumpQuery struct {

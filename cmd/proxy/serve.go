@@ -29,7 +29,6 @@ import (
 
 var wrappers = []fdw.Wrapper{
 	mongodb.Wrapper,
-
 	postgres.Wrapper,
 }
 

@@ -32,17 +32,25 @@ type Layout struct {
 	Fields  []Field
 	Checked []Field // not output, but a misfit in them is an error
 	Unwind  []document.Path
+	Faults  []Fault
+}
+
+// Fault is an error that a query reports by giving a field a value.
+type Fault struct {
+	At  document.Path
+	Err error
 }
 
 // Decoder turns documents into rows. One goroutine uses it at a time.
 type Decoder struct {
 	levels  []level
 	outputs []output
+	faults  []fault
 	met     func(*Misfit)
 
 	doc    document.Value
 	rows   int
-	raised *Misfit
+	raised error
 }
 
 // A level is the document, or the current element of one unwound array.
@@ -59,6 +67,11 @@ type node struct {
 	parent   *node
 	children []*node
 	value    document.Value
+}
+
+type fault struct {
+	node *node
+	err  error
 }
 
 type output struct {
@@ -83,6 +96,9 @@ func New(layout Layout, met func(*Misfit)) *Decoder {
 	}
 	for depth, path := range layout.Unwind {
 		d.levels[depth].array = place(depth, path)
+	}
+	for _, f := range layout.Faults {
+		d.faults = append(d.faults, fault{place(0, f.At), f.Err})
 	}
 	d.outputs = make([]output, 0, len(layout.Fields)+len(layout.Checked))
 	for i, f := range slices.Concat(layout.Fields, layout.Checked) {
@@ -217,6 +233,11 @@ func (d *Decoder) emit() {
 			out.appendNull()
 		}
 	}
+	for _, f := range d.faults {
+		if d.raised == nil && !f.node.value.Null() {
+			d.raised = f.err
+		}
+	}
 }
 
 // emitAbsent gives NULL, unless an array on the field's path may hide values of it.
@@ -233,7 +254,10 @@ func (d *Decoder) emitAbsent(out *output) {
 }
 
 func (d *Decoder) misfit(out *output, v document.Value, above int) {
-	m := &Misfit{Column: out.Column, Path: out.Path[:max(0, len(out.Path)-above)], Value: v, ID: d.doc.At(out.ID)}
+	m := &Misfit{Column: out.Column, Path: out.Path[:max(0, len(out.Path)-above)], Value: v}
+	if out.ID != nil {
+		m.ID = d.doc.At(out.ID)
+	}
 	d.met(m)
 	switch {
 	case out.Mode == plan.DescribeMisfit && out.builder != nil:

@@ -205,12 +205,12 @@ func ExactFloat(n int64) bool {
 const (
 	MinDate     = -210866803200000
 	MaxDate     = math.MaxInt64/1000 - 1
-	minISODate  = -62167219200000
-	pastISODate = 253402300800000
+	MinISODate  = -62167219200000
+	PastISODate = 253402300800000
 )
 
 // ISODate reports whether a date has a form as text.
-func ISODate(millis int64) bool { return millis >= minISODate && millis < pastISODate }
+func ISODate(millis int64) bool { return millis >= MinISODate && millis < PastISODate }
 
 // Text is the string that v holds, or "" if it holds none that text can.
 func (v Value) Text() string {

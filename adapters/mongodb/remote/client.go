@@ -128,7 +128,6 @@ func (f *Failure) Unwrap() error { return f.Report }
 const (
 	codeUnauthorized      = 13
 	codeNamespaceNotFound = 26
-	CodeConversionFailure = 241
 )
 
 // FailureCode is the server's code for an error, or 0 if the error is not the server's answer.

@@ -39,14 +39,11 @@ type Index struct {
 // Index describes the indexes on a field.
 func (f *Facts) Index(path document.Path) Index { return f.indexes[path.Dotted()] }
 
-const (
-	factsLife  = 10 * time.Second
-	sampleLife = 10 * time.Minute
-)
+const factsLife = 10 * time.Second
 
 type cache struct {
 	facts   sync.Map // schema.Namespace to *Facts
-	samples sync.Map // sampleKey to *sample
+	samples sync.Map // sampleKey to *Sample
 }
 
 func (c *cache) forget(namespace schema.Namespace) { c.facts.Delete(namespace) }
@@ -150,48 +147,6 @@ func (c *Client) loadShardBounds(ctx context.Context, facts *Facts) error {
 
 func kept(v document.Value) bson.RawValue {
 	return bson.RawValue{Type: v.Type, Value: slices.Clone(v.Data)}
-}
-
-type sampleKey struct {
-	schema.Namespace
-	field string
-}
-
-type sample struct {
-	documents document.Chunk
-	facts     *Facts
-}
-
-// sampledAbove is the size from which a wrong estimate costs more than a sample does.
-const sampledAbove = 50_000
-
-// Sampled reports whether FieldSample has anything to give.
-func (f *Facts) Sampled() bool { return f.Kind == schema.Ordinary && f.Documents >= sampledAbove }
-
-// FieldSample gives a thousand random documents, cut down to one field. They are
-// drawn again when they are old, or the collection has doubled.
-func (c *Client) FieldSample(ctx context.Context, facts *Facts, path document.Path) (document.Chunk, error) {
-	key := sampleKey{facts.Namespace, path.Dotted()}
-	if cached, ok := c.cache.samples.Load(key); ok {
-		if s := cached.(*sample); time.Since(s.facts.loaded) < sampleLife && facts.Documents < 2*s.facts.Documents {
-			return s.documents, nil
-		}
-	}
-	stream, err := c.Read(ctx, Request{Namespace: facts.Namespace, Stages: []Stage{
-		{Key: "$sample", Value: bson.M{"size": DefaultSample}}, {Key: "$project", Value: bson.M{key.field: 1}},
-	}})
-	if err != nil {
-		return document.Chunk{}, err
-	}
-	var documents document.Chunk
-	err = document.Each(stream, func(doc []byte) bool {
-		documents.Add(doc)
-		return len(documents.Bytes) < 1<<20
-	})
-	if err == nil {
-		c.cache.samples.Store(key, &sample{documents, facts})
-	}
-	return documents, err
 }
 
 // Now is a moment at which a replica set or a cluster can be read again and again.

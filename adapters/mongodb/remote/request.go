@@ -19,7 +19,9 @@ type Request struct {
 	Stages []Stage
 	// Binary compares strings by their bytes, whatever the collection's collation.
 	Binary bool
-	At     *bson.Timestamp // the snapshot to read, if any
+	// Natural scans the collection, whatever its indexes.
+	Natural bool
+	At      *bson.Timestamp // the snapshot to read, if any
 }
 
 // UserStages gives the stages of a table's own pipeline.
@@ -52,9 +54,10 @@ func (r Request) findable() bool {
 	return true
 }
 
-func (r Request) pipeline() []bson.D {
-	pipeline := make([]bson.D, len(r.Stages))
-	for i, stage := range r.Stages {
+// Pipeline makes each stage a document.
+func Pipeline(stages []Stage) []bson.D {
+	pipeline := make([]bson.D, len(stages))
+	for i, stage := range stages {
 		pipeline[i] = bson.D{stage}
 	}
 	return pipeline
@@ -74,9 +77,12 @@ func (r Request) command(readConcern string) bson.D {
 		add("batchSize", firstBatch)
 	} else {
 		add("aggregate", r.Collection)
-		add("pipeline", r.pipeline())
+		add("pipeline", Pipeline(r.Stages))
 		add("cursor", bson.D{{Key: "batchSize", Value: firstBatch}})
 		add("allowDiskUse", true)
+	}
+	if r.Natural {
+		add("hint", bson.D{{Key: "$natural", Value: 1}})
 	}
 	if r.Binary {
 		add("collation", bson.D{{Key: "locale", Value: "simple"}})
@@ -92,7 +98,7 @@ func (r Request) command(readConcern string) bson.D {
 // String is the request as the MongoDB shell would spell it.
 func (r Request) String() string {
 	if !r.findable() {
-		return fmt.Sprintf("%s.aggregate(%s)", r.Namespace, shellForm(r.pipeline()))
+		return fmt.Sprintf("%s.aggregate(%s)", r.Namespace, shellForm(Pipeline(r.Stages)))
 	}
 	arguments := []string{"{}"}
 	var modifiers string

@@ -1,0 +1,180 @@
+package translate
+
+import (
+	"math"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/pgweave/pgweave/adapters/mongodb/decode"
+	"github.com/pgweave/pgweave/adapters/mongodb/document"
+	"github.com/pgweave/pgweave/adapters/mongodb/remote"
+	"github.com/pgweave/pgweave/fdw"
+	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/types"
+)
+
+// What MongoDB 7.0 spends, in nanoseconds. Only their ratios to each other and to the link's speed matter.
+const (
+	scanCost      = 400  // for each document of a collection scan
+	fetchCost     = 700  // more for each document that is reached through an index
+	seekCost      = 1500 // for each key that is looked up
+	sendCost      = 100  // for each document of a result
+	sendFieldCost = 50
+	keyCost       = 350 // for each row and key of a $group
+	callCost      = 250
+	checkCost     = 150
+	groupCost     = 2000
+	// engineCost is what pgweave spends to start local work.
+	engineCost = 2e6
+)
+
+// smallCollection is the size up to which $group is not noticeably slower than any other way.
+const smallCollection = 100_000
+
+// transferCost is for one document of these fields.
+func (p *pipeline) transferCost(fields []decode.Field) float64 {
+	bytes := 12.0
+	for _, f := range fields {
+		if bytes += float64(len(f.At.Dotted())) + 10; f.Type.Layout() == types.LayoutString {
+			bytes += 12
+		}
+	}
+	return bytes / p.Client.LinkSpeed() * 1e9
+}
+
+func (p *pipeline) shipCost(fields []*field) float64 {
+	sent := make([]decode.Field, len(fields))
+	for i, f := range fields {
+		sent[i] = f.Field
+	}
+	return sendCost + sendFieldCost*float64(len(sent)) + p.transferCost(sent)
+}
+
+// groupingPays compares a $group with sending its columns.
+func (p *pipeline) groupingPays(n *plan.Aggregate, checks int, groups func() float64) error {
+	if p.facts.Documents <= smallCollection || p.witness != nil {
+		return nil
+	}
+	perRow := float64(keyCost*len(n.Groups) + checkCost*checks)
+	for _, call := range n.Calls {
+		if call.Args != nil || call.Filter != nil {
+			perRow += callCost
+		}
+	}
+	ship := p.shipCost(distinct(append(p.fieldsOf(plan.Exprs(n)...), p.checks...)))
+	if perRow == 0 || p.rows()*(perRow/float64(max(1, p.facts.Shards))-ship)+groups()*(groupCost+ship) <= engineCost {
+		return nil
+	}
+	return fdw.Refuse("over this link, sending the rows is faster than MongoDB's $group")
+}
+
+// payingHints keeps the hints that spare more than they cost. MongoDB uses an index
+// wherever it can, even where a scan of the collection would be faster.
+func (p *pipeline) payingHints(hints []plan.Expr) (paying []plan.Expr) {
+	if len(hints) == 0 {
+		return nil
+	}
+	var all []*field
+	for _, f := range p.fields {
+		all = append(all, f)
+	}
+	ship, documents := p.shipCost(distinct(all)), p.documents()
+	var narrowed []*field
+	pays := func(fields []*field, keys int, share float64) bool {
+		if len(fields) == 1 && slices.Contains(narrowed, fields[0]) {
+			return false
+		}
+		cost := documents * (scanCost + 20*math.Log2(float64(keys+1)) + share*ship)
+		if len(fields) == 1 && fields[0].index().Leads {
+			cost = float64(keys)*seekCost + documents*share*(scanCost+fetchCost+ship)
+		}
+		if cost >= documents*(scanCost+ship) && (p.facts.Sampled() || float64(keys) > documents/2) {
+			return false
+		}
+		narrowed = append(narrowed, fields...)
+		return true
+	}
+	spans, rest := p.spans(hints)
+	for _, hint := range rest {
+		keys := 1
+		if in, ok := hint.(*plan.In); ok {
+			keys = len(in.List)
+		}
+		if pays(p.fieldsOf(hint), keys, p.share(hint)) {
+			paying = append(paying, hint)
+		}
+	}
+	for _, s := range spans {
+		if pays([]*field{s.field}, 1, p.shareOfSpan(s)) {
+			paying = append(paying, slices.DeleteFunc(slices.Clone(hints), func(hint plan.Expr) bool {
+				own, ok := p.spanOf(hint)
+				return !ok || own.field != s.field
+			})...)
+		}
+	}
+	return paying
+}
+
+// sieveIsFaster is true where most documents are rejected, and no index could skip them.
+func (p *pipeline) sieveIsFaster(s span) bool {
+	const mostKept = 0.7
+	return !s.field.index().Member && p.sample(s.field) != nil && p.shareOfSpan(s) < mostKept
+}
+
+const (
+	// splitAbove is the size from which a sharded collection is read through several cursors.
+	splitAbove = 10_000
+	maxSplits  = 16
+)
+
+// split cuts a large scan into ranges that are read at once: by the chunks of a sharded
+// collection, or in two where the server would otherwise idle while a batch crosses the link.
+func (p *pipeline) split(whole remote.Request, layout decode.Layout) []remote.Request {
+	single := []remote.Request{whole}
+	if p.facts.Documents < splitAbove || !p.onlyScans() || !p.ownsCollation() || p.facts.Collated || p.usesIndex() {
+		return single
+	}
+	key, bounds := p.facts.ShardKey, p.facts.ShardBounds
+	if p.facts.Shards <= 1 && p.facts.Sampled() {
+		const worthwhile = 50e6
+		spare := p.transferCost(layout.Fields) - fetchCost
+		if spare*p.facts.Documents < worthwhile || (spare+fetchCost)*p.rows()-fetchCost*p.facts.Documents < worthwhile {
+			return single
+		}
+		if ids, _ := p.Client.FieldSample(p.Context, p.facts, document.ID); ids != nil && len(ids.Values) > 0 {
+			key, bounds = document.ID, []bson.RawValue{ids.Values[len(ids.Values)/2].Raw}
+		}
+	}
+	// Ranges part all values without a gap or an overlap only if their bounds have one type.
+	if len(bounds) == 0 || len(bounds) >= maxSplits || !slices.Contains(boundTypes, bounds[0].Type) ||
+		slices.ContainsFunc(bounds, func(b bson.RawValue) bool { return b.Type != bounds[0].Type }) {
+		return single
+	}
+	requests := make([]remote.Request, len(bounds)+1)
+	for i := range requests {
+		var test bson.D
+		if i > 0 {
+			test = doc("$gte", bounds[i-1])
+		}
+		if i < len(bounds) {
+			test = append(test, doc("$not", doc("$gte", bounds[i]))...)
+		}
+		part := pipeline{stages: slices.Clone(whole.Stages)}
+		part.narrow(doc(key.Dotted(), test))
+		// With one range on each shard, the shard key's index has nothing to skip.
+		requests[i] = p.request(part.stages)
+		requests[i].Natural = len(requests) == p.facts.Shards
+	}
+	return requests
+}
+
+var boundTypes = []bson.Type{bson.TypeInt32, bson.TypeInt64, bson.TypeString, bson.TypeObjectID, bson.TypeDateTime, bson.TypeBinary}
+
+func (p *pipeline) usesIndex() bool {
+	return slices.ContainsFunc(p.scans, func(scan *plan.Scan) bool {
+		return slices.ContainsFunc(p.fieldsOf(slices.Concat(scan.Filters, scan.Hints)...), func(f *field) bool {
+			return f.index().Leads || f.Type.OID == types.JSONB
+		})
+	})
+}
