@@ -24,3 +24,11 @@ func TestArgumentsThatChangeFromRowToRow(t *testing.T) {
 		w.Check("SELECT n, " + columns + rows)
 	}
 }
+
+func TestCastsOfObjectNames(t *testing.T) {
+	w := harness.New(t)
+	w.Check(`SELECT n::regtype, n::regtype::text, n::int8::regtype::oid, n::regtype::int4, n::regtype::int8, ARRAY[n]::regtype[]
+		FROM unnest(ARRAY[0, 23, 1009, 1184, -1]) n ORDER BY n`)
+	w.Check(`SELECT s::regclass, s::regclass::oid, s::varchar::regclass::name FROM unnest(ARRAY['pg_class', 'PG_CATALOG.pg_type']) s ORDER BY s`)
+	w.Check(`SELECT s::regtype::oid, 'pg_catalog'::text::regnamespace::int4 FROM unnest(ARRAY['integer', 'text[]', '25']) s ORDER BY s`)
+}

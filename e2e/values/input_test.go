@@ -62,5 +62,5 @@ func TestIntervalInput(t *testing.T) {
 P1Y2M3DT4H5M6S|P0001-02-03T04:05:06|P00010203T040506|P1.5W|PT|P|P-1.5Y|PT1e2S|2147483648 days|178956971 years|infinity ago|2562047789 hours`,
 			"1|-2|+3|1.5|-0.25|1-2|4:05|-4:05:06.7|1 day|2 mons|-3 years|4 h|5.5 min|6 s|7 ms|day|week|ago|@|century", " ", 4, types.Interval)
 	}
-	o.checkPhrases("P1D", "P|P1Y|P2|T|1|-2|1.5|Y|M|W|D|H|S|-|:", "", 7, types.Interval)
+	o.checkPhrases("P1D|P1YTT1|PTTT", "P|P1Y|P2|T|1|-2|1.5|Y|M|W|D|H|S|-|:", "", 7, types.Interval)
 }

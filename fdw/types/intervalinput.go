@@ -284,7 +284,7 @@ func readISOInterval(text string) (Span, error) {
 	s, ok := strings.CutPrefix(text, "P")
 	date, clock, _ := strings.Cut(s, "T")
 	var sum spanSum
-	if !ok || s == "" || !isoDate.read(&sum, date) || !isoTime.read(&sum, clock) {
+	if !ok || s == "" || !isoDate.read(&sum, date) || !isoTime.read(&sum, strings.Trim(clock, "T")) {
 		return Span{}, errTimeSyntax
 	}
 	return sum.span()
