@@ -136,6 +136,23 @@ func TestStartingTwiceChangesNothing(t *testing.T) {
 	expect(t, conn, "SELECT srvoptions[1] FROM pg_foreign_server WHERE srvname = 's'", "max_connections=6")
 }
 
+func TestInitGoesOnAfterAMistakeIsMended(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	flags := func(database, view string) []string {
+		return []string{"--data-dir", dir, "--init", initFile(t, fmt.Sprintf(`
+			CREATE SERVER s FOREIGN DATA WRAPPER postgres OPTIONS (url 'postgres://db.invalid/%s');
+			CREATE VIEW v AS %s; ALTER SERVER s OPTIONS (ADD max_connections '5')`, database, view))}
+	}
+	harness.Start(t, flags("a", "SELECT 1")...).Stop()
+	if proxy, err := harness.Launch(flags("b", "TABLE nothing")...); err == nil {
+		proxy.Stop()
+		t.Fatal("it started")
+	}
+	_, conn := start(t, flags("b", "SELECT 2")...)
+	expect(t, conn, "SELECT srvoptions, v.* FROM pg_foreign_server, v", "{max_connections=5,url=postgres://db.invalid/b}|2")
+}
+
 func TestASourceFollowsItsNewURL(t *testing.T) {
 	t.Parallel()
 	before, _ := source(t, "CREATE TABLE t AS SELECT 1 AS n; CREATE TABLE old (n int)")

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"maps"
 
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
@@ -39,6 +40,13 @@ type Client struct {
 // Mark is the uncommitted DDL of a transaction at one moment.
 type Mark struct{ base, changed *model.State }
 
+func (m Mark) applyTo(latest *model.State) (*model.State, error) {
+	if m.changed == nil {
+		return latest, nil
+	}
+	return m.changed.Rebase(m.base, latest)
+}
+
 // NewClient starts a connection's use of the catalog.
 func (s *Store) NewClient(session Session) *Client { return &Client{Store: s, session: session} }
 
@@ -71,14 +79,17 @@ func (c *Client) Update(change func(*model.State) (*model.State, error)) error {
 
 // Commit stores the transaction's DDL and shows it to everyone. If it fails, the DDL is undone.
 func (c *Client) Commit() error {
-	pending := c.pending
-	if pending.changed == nil {
+	if c.pending.changed == nil {
 		return nil
 	}
-	c.Rollback()
-	return c.Store.Update(func(latest *model.State) (*model.State, error) {
-		return pending.changed.Rebase(pending.base, latest)
-	})
+	defer c.Rollback()
+	return c.Store.Update(c.pending.applyTo)
+}
+
+// CommitInit is Commit for --init. No crash parts the DDL from its record.
+func (c *Client) CommitInit(record InitRecord) error {
+	defer c.Rollback()
+	return c.Store.update(c.pending.applyTo, func(next *settings) { next.Init = maps.Clone(record) })
 }
 
 // Rollback undoes the transaction's DDL.

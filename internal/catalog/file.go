@@ -31,7 +31,7 @@ type header struct {
 // settings is what the file holds besides the objects.
 type settings struct {
 	Verifier string
-	Init     InitRecord `json:",omitempty"`
+	Init     InitRecord
 }
 
 // InitRecord holds, by a digest of each statement of --init that has run, the

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -122,39 +123,28 @@ func (s *Store) Verifier() string { return s.settings.Load().Verifier }
 
 // SetVerifier stores the administrator's SCRAM verifier.
 func (s *Store) SetVerifier(verifier string) error {
-	return s.changeSettings(func(next *settings) { next.Verifier = verifier })
+	return s.update(Mark{}.applyTo, func(next *settings) { next.Verifier = verifier })
 }
 
 // InitRecord tells what --init has done so far.
 func (s *Store) InitRecord() InitRecord { return s.settings.Load().Init }
 
-// SetInitRecord stores what --init has done.
-func (s *Store) SetInitRecord(record InitRecord) error {
-	return s.changeSettings(func(next *settings) { next.Init = record })
-}
-
-func (s *Store) changeSettings(change func(*settings)) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	next := *s.settings.Load()
-	change(&next)
-	return s.publish(s.State(), &next)
-}
-
 // Update commits the state that change makes of the latest one. Other writers wait
 // meanwhile, so change must not use the network.
 func (s *Store) Update(change func(*model.State) (*model.State, error)) error {
+	return s.update(change, func(*settings) {})
+}
+
+func (s *Store) update(change func(*model.State) (*model.State, error), adjust func(*settings)) error {
 	defer s.pool.sweep()
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	next, err := change(s.State())
-	if err != nil || next == s.State() {
+	with := new(*s.settings.Load())
+	adjust(with)
+	state, err := change(s.State())
+	if err != nil || state == s.State() && reflect.DeepEqual(with, s.settings.Load()) {
 		return err
 	}
-	return s.publish(next, s.settings.Load())
-}
-
-func (s *Store) publish(state *model.State, with *settings) error {
 	if s.path != "" {
 		if err := writeFile(s.path, state, *with, s.lastOID.Load()); err != nil {
 			return types.Errorf(pgerrcode.IOError, "could not store the catalog: %v", err)

@@ -1,12 +1,10 @@
 package ddl
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -72,11 +70,12 @@ var transactionBounds = []pg_query.TransactionStmtKind{
 
 func (s *script) plan(statements []sqlfront.Statement) error {
 	session, offset := scriptSession(defaultSearchPath), 0
+	line, counted := 1, 0
 	repeats := map[string]int{}
 	for _, statement := range statements {
 		offset += strings.Index(s.text[offset:], statement.Text)
 		start := firstToken(statement.Text)
-		line := 1 + strings.Count(s.text[:offset+start], "\n")
+		line, counted = line+strings.Count(s.text[counted:offset+start], "\n"), offset+start
 		offset += len(statement.Text)
 		if set := statement.Node.GetVariableSetStmt(); set.GetName() == "search_path" {
 			session = searchPathOf(set)
@@ -154,82 +153,6 @@ func (s *script) start(ctx context.Context) error {
 		return ctx.Err()
 	}
 }
-
-// run makes one pass. Once a source is found down, statements that miss a relation
-// wait too, since it may come from there.
-func (s *script) run(ctx context.Context) (waiting, err error) {
-	earlier, record := s.store.InitRecord(), catalog.InitRecord{}
-	touched := map[uint32]bool{}
-	gone := func(oid uint32) bool { return model.Get[model.Object](s.store.State(), oid) == nil }
-	for _, step := range s.steps {
-		objects, ranBefore := earlier[step.key]
-		isCall := step.Node.GetCallStmt() != nil
-		if ranBefore && !isCall && !slices.ContainsFunc(objects, func(oid uint32) bool { return touched[oid] || gone(oid) }) {
-			record[step.key] = objects
-			continue
-		}
-		if err != nil {
-			continue
-		}
-		objects, failure := s.runStep(ctx, step, ranBefore)
-		switch {
-		case failure == nil:
-			record[step.key] = objects
-			for _, oid := range objects {
-				touched[oid] = true
-			}
-		case sourceIsDown(failure) || waiting != nil && lacksRelation(failure):
-			waiting = cmp.Or(waiting, s.failure(step.line, failure))
-		default:
-			err = s.failure(step.line, failure)
-		}
-	}
-	for key, objects := range record {
-		record[key] = slices.DeleteFunc(slices.Clone(objects), gone)
-	}
-	if !maps.EqualFunc(record, earlier, slices.Equal) {
-		err = cmp.Or(err, s.store.SetInitRecord(record))
-	}
-	return waiting, err
-}
-
-func (s *script) runStep(ctx context.Context, step step, ranBefore bool) ([]uint32, error) {
-	env := types.DefaultEnv()
-	env.Notice = func(notice *types.Error) {
-		if pgerrcode.IsWarning(notice.Code) {
-			s.store.Log.Warn(s.failure(step.line, notice).Error())
-		}
-	}
-	client := s.store.NewClient(step.session)
-	env.Names = client.Scope(client.State())
-	c := &command{Request: Request{Statement: step.Statement, Env: env}, client: client, redefine: true}
-	err := c.run(ctx)
-	if ranBefore && !lacksRelation(err) {
-		// What it added or renamed the first time may still be there.
-		err = c.skipIf(true, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return c.touched, client.Commit()
-}
-
-func codeOf(err error) string {
-	if failure, ok := errors.AsType[*types.Error](err); ok {
-		return failure.Code
-	}
-	return ""
-}
-
-// sourceIsDown reports whether an error may pass without the script being changed.
-func sourceIsDown(err error) bool {
-	code := codeOf(err)
-	return pgerrcode.IsConnectionException(code) || pgerrcode.IsOperatorIntervention(code) ||
-		pgerrcode.IsInsufficientResources(code) || pgerrcode.IsInvalidAuthorizationSpecification(code) ||
-		code == pgerrcode.FDWUnableToEstablishConnection || code == pgerrcode.SerializationFailure
-}
-
-func lacksRelation(err error) bool { return codeOf(err) == pgerrcode.UndefinedTable }
 
 const defaultSearchPath = `"$user", public`
 

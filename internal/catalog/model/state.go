@@ -16,43 +16,45 @@ import (
 type State struct {
 	Version uint64 // no other state in the process has it
 	objects map[uint32]Object
+	named   map[identity]Object
 	index   func() *index
 	derived sync.Map
 }
 
 var lastVersion atomic.Uint64
 
-func newState(objects map[uint32]Object) *State {
-	s := &State{Version: lastVersion.Add(1), objects: objects}
+func newState(objects map[uint32]Object, named map[identity]Object) *State {
+	s := &State{Version: lastVersion.Add(1), objects: objects, named: named}
 	s.index = sync.OnceValue(s.buildIndex)
 	return s
 }
 
 // New returns the state that holds just these objects.
-func New(objects ...Object) *State { return newState(map[uint32]Object{}).With(objects...) }
-
-// With returns s with these objects added or replaced.
-func (s *State) With(objects ...Object) *State {
-	if len(objects) == 0 {
-		return s
-	}
-	next := maps.Clone(s.objects)
-	for _, o := range objects {
-		next[o.ID()] = o
-	}
-	return newState(next)
+func New(objects ...Object) *State {
+	return newState(map[uint32]Object{}, map[identity]Object{}).With(objects...)
 }
 
+// With returns s with these objects added or replaced.
+func (s *State) With(objects ...Object) *State { return s.changed(objects, nil) }
+
 // Without returns s with these objects removed.
-func (s *State) Without(objects ...Object) *State {
-	if len(objects) == 0 {
+func (s *State) Without(objects ...Object) *State { return s.changed(nil, objects) }
+
+func (s *State) changed(put, removed []Object) *State {
+	if len(put)+len(removed) == 0 {
 		return s
 	}
-	next := maps.Clone(s.objects)
-	for _, o := range objects {
-		delete(next, o.ID())
+	next := newState(maps.Clone(s.objects), maps.Clone(s.named))
+	for _, o := range slices.Concat(put, removed) {
+		if old := next.objects[o.ID()]; old != nil {
+			delete(next.objects, o.ID())
+			delete(next.named, identify(old))
+		}
 	}
-	return newState(next)
+	for _, o := range put {
+		next.objects[o.ID()], next.named[identify(o)] = o, o
+	}
+	return next
 }
 
 // Get finds an object of a given kind, or returns nil.
@@ -90,34 +92,23 @@ type identity struct {
 
 type index struct {
 	ordered    []Object
-	named      map[identity]Object
 	dependents map[uint32][]Object
-	tables     map[uint32]*plan.Table
 	consistent bool
 }
 
 func (s *State) buildIndex() *index {
-	x := &index{
-		named:      make(map[identity]Object, len(s.objects)),
-		dependents: map[uint32][]Object{},
-		tables:     make(map[uint32]*plan.Table, len(s.objects)),
-		consistent: true,
-	}
+	x := &index{dependents: map[uint32][]Object{}, consistent: len(s.named) == len(s.objects)}
 	for _, oid := range slices.Sorted(maps.Keys(s.objects)) {
 		o := s.objects[oid]
-		id := identify(o)
 		needs := o.Needs()
 		slices.Sort(needs)
-		if x.named[id] != nil || slices.ContainsFunc(needs, func(n uint32) bool { return s.objects[n] == nil }) {
+		if slices.ContainsFunc(needs, func(n uint32) bool { return s.objects[n] == nil }) {
 			x.consistent = false
 			continue
 		}
-		x.ordered, x.named[id] = append(x.ordered, o), o
+		x.ordered = append(x.ordered, o)
 		for _, needed := range slices.Compact(needs) {
 			x.dependents[needed] = append(x.dependents[needed], o)
-		}
-		if r, ok := o.(*Relation); ok {
-			x.tables[oid] = s.TableOf(r)
 		}
 	}
 	return x
@@ -139,7 +130,7 @@ func identify(o Object) identity {
 }
 
 func named[T Object](s *State, like T) T {
-	found, _ := s.index().named[identify(like)].(T)
+	found, _ := s.named[identify(like)].(T)
 	return found
 }
 
@@ -160,7 +151,13 @@ func (s *State) Relation(schema uint32, name string) *Relation {
 }
 
 // Table returns a relation as queries see it, or nil.
-func (s *State) Table(oid uint32) *plan.Table { return s.index().tables[oid] }
+func (s *State) Table(oid uint32) *plan.Table {
+	r := Get[*Relation](s, oid)
+	if r == nil {
+		return nil
+	}
+	return Derive(s, r, func() *plan.Table { return s.TableOf(r) })
+}
 
 // TableOf is Table for a relation that need not be in the state yet.
 func (s *State) TableOf(r *Relation) *plan.Table {
@@ -222,7 +219,7 @@ func (s *State) Rebase(base, onto *State) (*State, error) {
 		_, isRelation := o.(*Relation)
 		return moved(o.ID()) || isRelation && slices.ContainsFunc(Dependents[*Relation](onto, o.ID()), newView)
 	})
-	merged := onto.With(put...).Without(removed...)
+	merged := onto.changed(put, removed)
 	if clash || !merged.Consistent() {
 		return nil, types.Errorf(pgerrcode.SerializationFailure, "could not serialize access due to a concurrent change of the catalog").
 			WithHint("The transaction might succeed if retried.")
