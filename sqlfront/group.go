@@ -149,10 +149,15 @@ func (b *block) aggregate(g *grouping) error {
 			src.item.Expr = g.rewrite(src.item.Expr)
 		}
 	}
-	if node.Groups = g.groups; len(g.sets) > 1 {
+	node.Groups, b.node = g.groups, node
+	switch {
+	case len(g.sets) == 1:
+	case len(g.groups) == 0:
+		// Every set is (), and gives the same row.
+		b.node = &plan.Join{Left: node, Right: &plan.Values{Rows: make([][]plan.Expr, len(g.sets))}, On: plan.True}
+	default:
 		node.Sets = g.sets
 	}
-	b.node = node
 	return g.err
 }
 

@@ -76,6 +76,8 @@ type Features struct {
 	Subqueries   bool // in expressions
 	SetOps       bool // other than UNION ALL
 	With         bool
+	// RecursionByKey is DuckDB's WITH RECURSIVE ... USING KEY.
+	RecursionByKey bool
 	// NestedOrder is set if a subquery's order survives a filter or projection over it.
 	NestedOrder bool
 }

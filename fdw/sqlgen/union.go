@@ -1,6 +1,7 @@
 package sqlgen
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -93,15 +94,15 @@ func (w *Writer) setOp(n *plan.SetOp) (*block, error) {
 }
 
 func (w *Writer) combine(arms []arm, operator string, columns []*plan.Column) (*block, error) {
-	sql, err := w.printArms(arms, operator, columns)
-	if err != nil {
+	if err := w.align(arms, operator); err != nil {
 		return nil, err
 	}
-	return w.derived("("+sql+")", columns, arms[0].values), nil
+	return w.derived("("+printArms(arms, operator, columns)+")", columns, arms[0].values), nil
 }
 
-func (w *Writer) printArms(arms []arm, operator string, columns []*plan.Column) (string, error) {
-	for i := range columns {
+// align gives each column one representation in all the arms.
+func (w *Writer) align(arms []arm, operator string) error {
+	for i := range arms[0].values {
 		column := make([]Value, len(arms))
 		for a := range arms {
 			column[a] = arms[a].values[i]
@@ -111,17 +112,21 @@ func (w *Writer) printArms(arms []arm, operator string, columns []*plan.Column) 
 			column, err = w.ownKeys(column, operator)
 		}
 		if err != nil {
-			return "", err
+			return err
 		}
 		for a := range arms {
 			arms[a].values[i] = Value{SQL: column[a].SQL, Type: column[a].Type}
 		}
 	}
+	return nil
+}
+
+func printArms(arms []arm, operator string, columns []*plan.Column) string {
 	selects := make([]string, len(arms))
 	for a, arm := range arms {
 		selects[a] = arm.print(named(arm.values, columns))
 	}
-	return strings.Join(selects, " "+operator+" "), nil
+	return strings.Join(selects, " "+operator+" ")
 }
 
 // ownKeys gives the values in a form that the target may compare as it is.
@@ -142,11 +147,11 @@ func (w *Writer) with(n *plan.With) (*block, error) {
 	if w.ctes == nil {
 		w.ctes = map[plan.ColumnID][]Value{}
 	}
-	write, head := w.plainBody, "WITH "+cteName(n.ID)+" AS MATERIALIZED ("
+	write := w.plainCTE
 	if n.Recursive {
-		write, head = w.recursiveBody, "WITH RECURSIVE "+cteName(n.ID)+" AS MATERIALIZED ("
+		write = w.recursiveCTE
 	}
-	body, err := write(n)
+	definition, err := write(n)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +164,7 @@ func (w *Writer) with(n *plan.With) (*block, error) {
 	}
 	output := distinctColumns(n.Output())
 	values := w.values(output)
-	return w.derived("("+head+body+") "+b.print(named(values, output))+")", output, values), nil
+	return w.derived("(WITH "+definition+" "+b.print(named(values, output))+")", output, values), nil
 }
 
 // cteColumns names a CTE's columns by position, as its references do.
@@ -171,17 +176,17 @@ func cteColumns(count int) []*plan.Column {
 	return columns
 }
 
-func (w *Writer) plainBody(n *plan.With) (string, error) {
+func (w *Writer) plainCTE(n *plan.With) (string, error) {
 	b, err := w.node(n.Body)
 	if err != nil {
 		return "", err
 	}
 	values := w.values(n.Body.Output())
 	w.ctes[n.ID] = values
-	return b.print(named(values, cteColumns(len(values)))), nil
+	return cteName(n.ID) + " AS MATERIALIZED (" + b.print(named(values, cteColumns(len(values)))) + ")", nil
 }
 
-func (w *Writer) recursiveBody(n *plan.With) (string, error) {
+func (w *Writer) recursiveCTE(n *plan.With) (string, error) {
 	union := n.Body.(*plan.SetOp)
 	start, err := w.arm(union.Left)
 	if err != nil {
@@ -196,12 +201,49 @@ func (w *Writer) recursiveBody(n *plan.With) (string, error) {
 		}
 		start.values[i] = merged[0]
 	}
-	w.ctes[n.ID] = start.values
+	w.ctes[n.ID] = slices.Clone(start.values)
 	step, err := w.arm(union.Right)
 	if err != nil {
 		return "", err
 	}
-	return w.printArms([]arm{start, step}, operator(union), cteColumns(len(union.Columns)))
+	arms, using := []arm{start, step}, ""
+	if err := w.align(arms, "UNION ALL"); err != nil {
+		return "", err
+	}
+	if !union.All {
+		if using, err = w.addKeys(arms); err != nil {
+			return "", err
+		}
+	}
+	body := printArms(arms, operator(union), cteColumns(len(arms[0].values)))
+	return "RECURSIVE " + cteName(n.ID) + using + " AS MATERIALIZED (" + body + ")", nil
+}
+
+// addKeys makes a recursive UNION compare keys in place of the values that need them.
+// It gives the clause that says so, or "" if no value does.
+func (w *Writer) addKeys(arms []arm) (string, error) {
+	var keys, kept []string
+	for i, c := range cteColumns(len(arms[0].values)) {
+		pair, err := w.dialect.Keys([]Value{arms[0].values[i], arms[1].values[i]}, false)
+		if err != nil {
+			return "", err
+		}
+		if pair[0].Type.OID == arms[0].values[i].Type.OID {
+			arms[0].values[i], arms[1].values[i] = pair[0], pair[1]
+			keys = append(keys, ColumnName(c))
+			continue
+		}
+		keys = append(keys, ColumnName(&plan.Column{ID: plan.ColumnID(len(arms[0].values))}))
+		kept = append(kept, "first("+ColumnName(c)+")")
+		arms[0].values, arms[1].values = append(arms[0].values, pair[0]), append(arms[1].values, pair[1])
+	}
+	switch {
+	case kept == nil:
+		return "", nil
+	case !w.features.RecursionByKey:
+		return "", fdw.Refuse("a recursive UNION over these types is not exact here")
+	}
+	return " USING KEY (" + strings.Join(append(keys, kept...), ", ") + ")", nil
 }
 
 func (w *Writer) cteRef(n *plan.CTERef) (*block, error) {

@@ -117,7 +117,7 @@ func decimalOperation(sig string, args []sqlgen.Value) (sqlgen.Value, bool) {
 // kernelResult is the type of a Go function's result. It is a DECIMAL where the
 // function keeps one scale, so that later arithmetic stays fast.
 func kernelResult(e *plan.Call, args []sqlgen.Value) types.Type {
-	if e.T.OID != types.Numeric {
+	if e.T.OID != types.Numeric || e.Func == plan.RaiseMisfitError || e.Func == fixedPoint {
 		return e.T
 	}
 	if len(args) == 0 {

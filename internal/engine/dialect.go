@@ -33,7 +33,7 @@ type source struct {
 func (*dialect) Features() sqlgen.Features {
 	return sqlgen.Features{
 		FullJoin: true, Lateral: true, SemiJoin: true, GroupingSets: true, Windows: true, Filter: true,
-		Subqueries: true, SetOps: true, With: true, NestedOrder: true,
+		Subqueries: true, SetOps: true, With: true, RecursionByKey: true, NestedOrder: true,
 	}
 }
 

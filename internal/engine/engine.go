@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/jackc/pgerrcode"
 
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
@@ -89,7 +90,7 @@ func (r *result) write(query plan.Query, functions *Functions) (string, []types.
 	d := &dialect{functions: functions, statement: r.statement, feeds: r.feeds, repeated: fragmentsUnderRecursion(root)}
 	sql, columns, err := sqlgen.NewWriter(d).Select(root)
 	if reason, refused := fdw.Refused(err); refused {
-		return "", nil, types.Unsupported("this query").WithDetail("%s", reason)
+		return "", nil, types.Errorf(pgerrcode.FeatureNotSupported, "this query is not supported: %s", reason)
 	}
 	return d.withSources(sql), columns[:min(len(columns), len(root.Output()))], err
 }

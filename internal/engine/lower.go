@@ -92,10 +92,13 @@ func (l *lowering) window(n *plan.Window) plan.Node {
 			call.Args = []plan.Expr{call.Args[0], checked(checkPosition, call.Args[1])}
 		}
 		for _, bound := range []*plan.Bound{&frame.Start, &frame.End} {
-			if frame.Mode == plan.RangeFrame && bound.Offset != nil {
+			ranged := frame.Mode == plan.RangeFrame && bound.Offset != nil
+			if ranged {
 				calls[i].Order = []plan.SortKey{l.rangeKey(calls[i].Order[0], bound.Offset)}
 			}
-			bound.Offset = checked(checkFrameOffset, bound.Offset)
+			if bound.Offset = checked(checkFrameOffset, bound.Offset); ranged {
+				bound.Offset = asFixedPoint(bound.Offset)
+			}
 		}
 	}
 	return &plan.Window{Input: n.Input, Calls: calls}
@@ -108,6 +111,8 @@ func (l *lowering) rangeKey(key plan.SortKey, offset plan.Expr) plan.SortKey {
 		key.Expr = &plan.Cast{Arg: key.Expr, T: types.Int8.Type()}
 	case types.Float4:
 		key.Expr = &plan.Cast{Arg: key.Expr, T: float8}
+	case types.Numeric:
+		key.Expr = asFixedPoint(key.Expr)
 	case types.Date:
 		key.Expr = &plan.Cast{Arg: key.Expr, T: types.Timestamp.Type()}
 	case types.TimestampTZ:
@@ -120,6 +125,14 @@ func (l *lowering) rangeKey(key plan.SortKey, offset plan.Expr) plan.SortKey {
 		l.err = types.Unsupported("RANGE with an offset over %s", t.SQLName())
 	}
 	return key
+}
+
+// asFixedPoint gives any numeric a type that DuckDB can add in.
+func asFixedPoint(e plan.Expr) plan.Expr {
+	if e.Type().OID != types.Numeric || e.Type() == fixedPointType {
+		return e
+	}
+	return &plan.Call{Func: fixedPoint, Args: []plan.Expr{e}, T: fixedPointType}
 }
 
 func isClockTime(v types.Value) bool {

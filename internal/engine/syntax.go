@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/cockroachdb/apd/v3"
 	"github.com/jackc/pgerrcode"
 
 	"github.com/pgweave/pgweave/fdw/kernel"
@@ -22,6 +23,20 @@ var (
 	checkBuckets     = check("check_buckets")
 	checkPosition    = check("check_position")
 )
+
+// fixedPoint converts a numeric without rounding it. Its type leaves room for a sum of two.
+var (
+	fixedPoint     = check("fixed_point")
+	fixedPointType = types.NumericOf(types.MaxDecimalDigits-1, 20)
+)
+
+func toFixedPoint(v types.Decimal) (types.Value, error) {
+	fixed, err := types.ApplyMod(fixedPointType, v, false)
+	if err != nil || v.Form != apd.Finite || v.Cmp(fixed.(types.Decimal)) != 0 {
+		return nil, types.Unsupported("RANGE with an offset over a numeric that does not fit %s", fixedPointType)
+	}
+	return fixed, nil
+}
 
 func check(name string) *plan.Func {
 	return &plan.Func{Sig: name + "(any)", Name: name, Volatility: plan.Immutable}
@@ -43,6 +58,7 @@ var syntaxKernels = kernel.Table{
 	}),
 	plan.Raise.Sig: kernel.Of2(func(code, message string) (types.Value, error) { return nil, types.Errorf(code, "%s", message) }),
 
+	fixedPoint.Sig:    kernel.Of1(toFixedPoint),
 	checkLimit.Sig:    atLeast(0, pgerrcode.InvalidRowCountInLimitClause, "LIMIT must not be negative"),
 	checkOffset.Sig:   atLeast(0, pgerrcode.InvalidRowCountInResultOffsetClause, "OFFSET must not be negative"),
 	checkBuckets.Sig:  atLeast(1, pgerrcode.InvalidArgumentForNtileFunction, "argument of ntile must be greater than zero"),

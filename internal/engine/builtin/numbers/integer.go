@@ -32,6 +32,9 @@ func defineIntegers(t kernel.Table) {
 			t.Define("/", kernel.Of2(w.div), args)
 		}
 		left.define(t)
+		name := left.oid.Name()
+		t.Define(name+"larger", kernel.Total2(func(a, b int64) int64 { return max(a, b) }), name+","+name)
+		t.Define(name+"smaller", kernel.Total2(func(a, b int64) int64 { return min(a, b) }), name+","+name)
 	}
 }
 
