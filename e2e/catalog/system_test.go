@@ -66,3 +66,17 @@ func TestBuiltInObjectsHavePostgresRows(t *testing.T) {
 	w.Check("SELECT castsource, casttarget, castfunc, castcontext, castmethod FROM pg_cast")
 	w.Check("SELECT rngtypid, rngsubtype, rngmultitypid FROM pg_range")
 }
+
+func TestAskingForOneTableReadsOnlyItsRows(t *testing.T) {
+	t.Parallel()
+	_, conn := start(t)
+	for _, sql := range []string{
+		"SELECT attname FROM pg_attribute WHERE attrelid = 'pg_am'::regclass",
+		"SELECT attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE relname = 'pg_am'",
+		"SELECT column_name FROM information_schema.columns WHERE table_name = 'pg_am'::text",
+	} {
+		if plan := strings.Join(rows(t, conn, "EXPLAIN ANALYZE "+sql), "\n"); !strings.Contains(plan, "actual rows=4 ") {
+			t.Errorf("%s\n%s", sql, plan)
+		}
+	}
+}

@@ -75,10 +75,10 @@ func (s *Scope) read(_ context.Context, scan *plan.Scan) (fdw.Reader, error) {
 		}
 		batches = append(batches, own)
 	}
-	batches = slices.DeleteFunc(batches, func(batch arrow.RecordBatch) bool { return batch.NumRows() == 0 })
-	return fdw.Batches(mapped(batches, func(batch arrow.RecordBatch) arrow.RecordBatch {
-		return s.withDatabase(fdw.SelectFields(batch, scan), b, scan)
-	})...), nil
+	batches = mapped(batches, func(batch arrow.RecordBatch) arrow.RecordBatch {
+		return narrowed(s.withDatabase(fdw.SelectFields(batch, scan), b, scan), scan)
+	})
+	return fdw.Batches(slices.DeleteFunc(batches, func(batch arrow.RecordBatch) bool { return batch.NumRows() == 0 })...), nil
 }
 
 func (s *Scope) sharedBatches(b *builtin) ([]arrow.RecordBatch, error) {
