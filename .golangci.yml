@@ -13,7 +13,7 @@ linters:
           allow: [github.com/pgweave/pgweave/fdw/types]
           deny: &project [{ pkg: github.com/pgweave/pgweave, desc: see docs/architecture.md }]
         stages:
-          files: ["**/fdw/**", "**/sqlfront/**", "**/pushdown/**", "!$test"]
+          files: ["**/fdw/**", "**/sqlfront/**", "**/pushdown/**", "!**/fdwtest/**", "!$test"]
           list-mode: lax
           allow: [github.com/pgweave/pgweave/fdw]
           deny: *project

@@ -87,6 +87,9 @@ func (d *dialect) Expr(w *sqlgen.Writer, expr plan.Expr) (sqlgen.Value, error) {
 		sql, err = d.compare(w, plan.Eq, e.Arg, list, "ANY ")
 	case *plan.AnyElement:
 		test, ok := e.Test.(*plan.Compare)
+		if ok && plan.Equal(test.Left, e.Elem) {
+			test = &plan.Compare{Op: test.Op.Swapped(), Left: test.Right, Right: test.Left}
+		}
 		if !ok || !plan.Equal(test.Right, e.Elem) || test.Op == plan.Distinct || test.Op == plan.NotDistinct {
 			return w.Standard(e)
 		}

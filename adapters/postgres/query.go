@@ -81,8 +81,7 @@ func (q *query) Rows(ctx context.Context) float64 { return q.estimate(ctx).Rows 
 // as reading its tables hundreds of times. The engine turns such subqueries into joins.
 func (q *query) rescans(ctx context.Context) bool {
 	const costOfRow, slowCost = 0.03, 1e6
-	return plan.NodeContains(q.node, func(e plan.Expr) bool { _, ok := e.(*plan.Subquery); return ok }) &&
-		q.estimate(ctx).Cost > max(slowCost, 300*costOfRow*q.tableRows)
+	return relational.HasSubquery(q.node) && q.estimate(ctx).Cost > max(slowCost, 300*costOfRow*q.tableRows)
 }
 
 // estimate falls back on the tables' sizes: what stops EXPLAIN will stop the query, and be reported then.

@@ -48,7 +48,7 @@ func (q *query) start(ctx context.Context, prepared bool) (fdw.Reader, error) {
 		return nil, r.server.failure(ctx, err)
 	}
 	columns := plan.Types(q.node.Output())
-	reader := relational.NewReader(columns)
+	reader := relational.NewReader(q.node)
 	reader.Rows = r
 	for i, t := range columns {
 		// Bytes of one type must never be read as another's.

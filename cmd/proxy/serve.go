@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/pgweave/pgweave/adapters/mongodb"
+	"github.com/pgweave/pgweave/adapters/mysql"
 	"github.com/pgweave/pgweave/adapters/postgres"
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/internal/catalog"
@@ -29,6 +30,7 @@ import (
 
 var wrappers = []fdw.Wrapper{
 	mongodb.Wrapper,
+	mysql.Wrapper,
 	postgres.Wrapper,
 }
 

@@ -11,7 +11,7 @@ import (
 
 // mysqlTypes holds the types that MySQL spells differently.
 var mysqlTypes = map[string]string{
-	"float4": "float", "timestamp": "datetime(6)", "timestamptz": "timestamp(6) NULL", "time": "time(6)", "bytea": "blob", "jsonb": "json",
+	"float4": "float", "timestamp": "datetime(6)", "timestamptz": "timestamp(6)", "time": "time(6)", "bytea": "blob", "jsonb": "json",
 }
 
 func backquote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
@@ -29,7 +29,11 @@ func (w *World) copyToMySQL(kind Kind, t table) {
 		if native, ok := mysqlTypes[c.TypeName]; ok {
 			c.Type = native
 		}
-		parts = append(parts, backquote(c.Name)+" "+c.Type)
+		definition := backquote(c.Name) + " " + c.Type
+		if c.NotNull {
+			definition += " NOT NULL"
+		}
+		parts = append(parts, definition)
 		if keys[c.Name] = backquote(c.Name); c.Type == "text" || c.Type == "blob" {
 			keys[c.Name] += "(32)"
 		}

@@ -36,13 +36,19 @@ var kinds = map[Kind]struct {
 // and its foreign server.
 func (w *World) Source(kind Kind) string {
 	w.t.Helper()
-	if _, ok := kinds[kind]; !ok {
-		w.t.Fatalf("unknown source %q", kind)
-	}
 	if w.sources[kind] == "" {
-		w.UseSource(kind, kinds[kind].newDatabase(w.t))
+		w.UseSource(kind, kind.NewDatabase(w.t))
 	}
 	return w.sources[kind]
+}
+
+// NewDatabase gives the URL of an empty database on a server of this kind.
+func (kind Kind) NewDatabase(t testing.TB) string {
+	t.Helper()
+	if _, ok := kinds[kind]; !ok {
+		t.Fatalf("unknown source %q", kind)
+	}
+	return kinds[kind].newDatabase(t)
 }
 
 // UseSource makes the foreign server for a database of the caller's, such as one on a sharded cluster.
@@ -148,13 +154,16 @@ type table struct {
 	indexes [][]string
 }
 
-type tableColumn struct{ Name, Type, TypeName string }
+type tableColumn struct {
+	Name, Type, TypeName string
+	NotNull              bool
+}
 
 func (w *World) describe(name string) table {
 	return table{
 		name: name,
 		columns: collect(w, w.Oracle, pgx.RowToStructByPos[tableColumn], `
-			SELECT attname, format_type(atttypid, atttypmod), typname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+			SELECT attname, format_type(atttypid, atttypmod), typname, attnotnull FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
 			WHERE attrelid = $1::text::regclass AND attnum > 0 ORDER BY attnum`, identifier(name)),
 		indexes: collect(w, w.Oracle, pgx.RowTo[[]string], `
 			SELECT array_agg(attname::text ORDER BY place)

@@ -40,7 +40,7 @@ func New(t testing.TB, flags ...string) *World {
 func (w *World) Exec(conn *pgx.Conn, sql string) {
 	w.t.Helper()
 	if _, err := conn.PgConn().Exec(w.t.Context(), sql).ReadAll(); err != nil {
-		w.t.Fatalf("%.2000s\n%v", sql, err)
+		w.t.Fatalf("%.2000s\n%v\n%s", sql, err, Result{Err: err}.Message())
 	}
 }
 

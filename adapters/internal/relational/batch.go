@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 )
 
@@ -32,8 +33,9 @@ type Reader struct {
 	end      error
 }
 
-// NewReader starts a reader, whose Rows the caller sets.
-func NewReader(columns []types.Type) *Reader {
+// NewReader starts a reader of a node's output, whose Rows the caller sets.
+func NewReader(node plan.Node) *Reader {
+	columns := plan.Types(node.Output())
 	r := &Reader{Builders: make([]array.Builder, len(columns))}
 	for i, t := range columns {
 		r.Builders[i] = types.NewBuilder(t)

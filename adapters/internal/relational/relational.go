@@ -187,3 +187,11 @@ func AddKey(table *fdw.TableDescription, key fdw.ForeignKey) {
 		table.ForeignKeys = append(table.ForeignKeys, key)
 	}
 }
+
+// HasSubquery reports whether any expression of a plan has a subquery.
+func HasSubquery(node plan.Node) bool {
+	return plan.NodeContains(node, func(e plan.Expr) bool {
+		_, ok := e.(*plan.Subquery)
+		return ok
+	})
+}
