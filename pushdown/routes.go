@@ -16,6 +16,8 @@ const (
 	rowsPerKey   = 20
 	// estimateSlack is how much too large the estimate of a filtered fragment may be.
 	estimateSlack = 30
+	// guessedRows is what a source may estimate for a tiny table without statistics.
+	guessedRows = 3000
 )
 
 // route sends the values that one fragment has for a join key to another fragment.
@@ -45,7 +47,7 @@ func (p *planner) routeKeys(root plan.Node) {
 		if len(from.routes) > 0 || plan.NodeContains(from.node, isComparisonWithConstant) {
 			expected /= estimateSlack
 		}
-		if r.limit = int(min(maxKeys, stored/rowsPerKey)); stored >= minKeyedRows && expected <= float64(r.limit) {
+		if r.limit = int(min(maxKeys, stored/rowsPerKey)); stored >= minKeyedRows && expected <= max(float64(r.limit), guessedRows) {
 			to.routes, from.holdRows = append(to.routes, r), max(from.holdRows, r.limit)
 		}
 	}

@@ -26,6 +26,8 @@ var disabledOptimizers = []string{
 	"grouping_sets", "cte_inlining",
 	// This evaluates an expression that a CASE or COALESCE guards.
 	"common_subexpressions",
+	// This turns sum(x + 1) into sum(x) + count(x), which misses an overflow.
+	"aggregate_function_rewriter",
 	// These need statistics, which a stream does not have, and only cost planning time.
 	"compressed_materialization", "row_group_pruner",
 }

@@ -18,6 +18,9 @@ import (
 const longList = 64
 
 func (d *dialect) Expr(w *sqlgen.Writer, expr plan.Expr) (sqlgen.Value, error) {
+	if faster := extractCheaply(expr); faster != nil {
+		return w.Expr(faster)
+	}
 	switch e := expr.(type) {
 	case *plan.Const:
 		return d.constant(e)
@@ -115,7 +118,7 @@ func (d *dialect) function(w *sqlgen.Writer, e *plan.Call) (sqlgen.Value, error)
 		return v, nil
 	}
 	if sql, err := native.Render(d.functions.Env, e.Func.Sig, args); err == nil {
-		return as(sql, nativeResult(e)), nil
+		return as(sql, e.T), nil
 	}
 	k, err := d.kernelOf(e)
 	if err != nil {

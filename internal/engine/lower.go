@@ -27,6 +27,9 @@ func (l *lowering) node(node plan.Node) plan.Node {
 		return &plan.With{ID: with.ID, Name: with.Name, Recursive: true, Body: plan.MapInputs(with.Body, l.node), Input: l.node(with.Input)}
 	}
 	if aggregate, ok := node.(*plan.Aggregate); ok {
+		if faster := l.groupByYears(aggregate); faster != nil {
+			return l.node(faster)
+		}
 		node = l.keepInputOrder(aggregate)
 	}
 	node = plan.MapChildren(plan.MapExprs(node, l.expr), l.node)

@@ -1,23 +1,23 @@
 package engine
 
 import (
+	"slices"
 	"strings"
 
-	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/sqlgen"
-	"github.com/pgweave/pgweave/fdw/types"
 )
 
 // native holds the common signatures that DuckDB computes exactly, and faster than
 // a call into Go. Where a guard fails, the kernel runs.
-var native = sqlgen.NewTable(integerRows(), timestampRows("timestamp", nil), timestampRows("timestamptz", sqlgen.InUTC), []sqlgen.Row{
-	{Sig: "||(text,text)", Render: "$1 || $2"},
-	{Sig: "length(text)", Render: "length($1)"},
-	{Sig: "~~(text,text)", Guard: plainPattern, Render: "$1 LIKE $2"},
-	{Sig: "!~~(text,text)", Guard: plainPattern, Render: "$1 NOT LIKE $2"},
-	{Sig: "substring(text,int4,int4)", Guard: smallPositions, Render: "substring($1, $2, $3)"},
-	{Sig: "substr(text,int4,int4)", Guard: smallPositions, Render: "substring($1, $2, $3)"},
-})
+var native = sqlgen.NewTable(integerRows(), momentRows("date", sqlgen.All()),
+	momentRows("timestamp", sqlgen.All(), clockFields...), momentRows("timestamptz", sqlgen.InUTC, clockFields...), []sqlgen.Row{
+		{Sig: "||(text,text)", Render: "$1 || $2"},
+		{Sig: "length(text)", Render: "length($1)"},
+		{Sig: "~~(text,text)", Guard: plainPattern, Render: "$1 LIKE $2"},
+		{Sig: "!~~(text,text)", Guard: plainPattern, Render: "$1 NOT LIKE $2"},
+		{Sig: "substring(text,int4,int4)", Guard: smallPositions, Render: "substring($1, $2, $3)"},
+		{Sig: "substr(text,int4,int4)", Guard: smallPositions, Render: "substring($1, $2, $3)"},
+	})
 
 var (
 	// DuckDB's LIKE has no default escape character.
@@ -41,22 +41,22 @@ func integerRows() (rows []sqlgen.Row) {
 	return rows
 }
 
-// timestampRows has the fields that are NULL for an infinite timestamp in both systems.
-func timestampRows(name string, zone sqlgen.Guard) (rows []sqlgen.Row) {
-	for _, field := range []string{"quarter", "month", "day", "hour", "minute"} {
-		guard := sqlgen.WordIn(1, field)
-		if zone != nil {
-			guard = sqlgen.All(guard, zone)
-		}
-		rows = append(rows, sqlgen.Row{Sig: "extract(text," + name + ")", Guard: guard, Render: field + "($2)"})
-	}
-	return rows
-}
+// The whole fields of dates and times that DuckDB has under the same names, and
+// that are NULL for infinity in both systems.
+var (
+	dateFields  = []string{"quarter", "month", "week", "day", "doy", "dow", "isodow"}
+	clockFields = []string{"hour", "minute"}
+)
 
-// nativeResult is the type of a native rendering. Its only numerics are small fields of dates.
-func nativeResult(e *plan.Call) types.Type {
-	if e.T.OID == types.Numeric {
-		return types.NumericOf(2, 0)
+func momentRows(name string, zone sqlgen.Guard, fields ...string) []sqlgen.Row {
+	rows := []sqlgen.Row{{Sig: "isfinite(" + name + ")", Render: "isfinite($1)"}}
+	add := func(field, render string) {
+		rows = append(rows, sqlgen.Row{Sig: "date_part(text," + name + ")", Guard: sqlgen.All(sqlgen.WordIn(1, field), zone), Render: render})
 	}
-	return e.T
+	for _, field := range slices.Concat(dateFields, fields) {
+		add(field, "date_part('"+field+"', $2)")
+	}
+	// DuckDB counts 1 BC as year 0.
+	add("year", "CASE WHEN year($2) > 0 THEN year($2) WHEN isfinite($2) THEN year($2) - 1 ELSE sign(($2 > DATE '2000-01-01')::INT - 0.5) * 'inf'::DOUBLE END")
+	return rows
 }

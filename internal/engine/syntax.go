@@ -117,13 +117,19 @@ func sampleShare(_ *kernel.Site, args []types.Value) (types.Value, error) {
 func sortKey(site *kernel.Site) (kernel.Func, error) {
 	return func(args []kernel.Vector, out kernel.Vector, rows int) error {
 		keys := out.(kernel.Typed[[]byte])
+		text, isText := args[0].(kernel.Typed[string])
 		var arena []byte
 		for row := range rows {
-			if !args[0].IsNull(row) {
-				start := len(arena)
-				arena = types.AppendKey(arena, site.Args[0], args[0].Value(row))
-				keys.Put(row, arena[start:])
+			if args[0].IsNull(row) {
+				continue
 			}
+			start := len(arena)
+			if isText && site.Args[0].OID == types.Numeric {
+				arena = types.AppendNumericKey(arena, text.At(row))
+			} else {
+				arena = types.AppendKey(arena, site.Args[0], args[0].Value(row))
+			}
+			keys.Put(row, arena[start:])
 		}
 		return nil
 	}, nil

@@ -45,9 +45,7 @@ func newArgument(a argument) kernel.Vector {
 	case *array.Float64:
 		return &typedArgument[float64]{a, c.Value}
 	case *array.String:
-		if layout == types.LayoutString {
-			return &typedArgument[string]{a, c.Value}
-		}
+		return &typedArgument[string]{a, c.Value}
 	case *array.Date32:
 		return &typedArgument[types.Days]{a, func(row int) types.Days { return types.Days(c.Value(row)) }}
 	case *array.Timestamp:
