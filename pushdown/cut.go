@@ -139,6 +139,9 @@ func (p *planner) cutInnerJoins(node plan.Node, reason string) plan.Node {
 			}
 		}
 	}
+	for i, cond := range j.conds {
+		j.conds[i] = plan.MapSubqueries(cond, func(sub plan.Node) plan.Node { return shapedLike(sub, p.cut(sub, reason)) })
+	}
 	return j.join()
 }
 

@@ -203,6 +203,11 @@ func walkSubqueries(e Expr, visit func(Node)) {
 
 // MapChildren copies n with f applied to its inputs and to the plans of its subqueries.
 func MapChildren(n Node, f func(Node) Node) Node {
+	return MapExprs(MapInputs(n, f), func(e Expr) Expr { return MapSubqueries(e, f) })
+}
+
+// MapSubqueries replaces the plans of the subqueries in an expression.
+func MapSubqueries(e Expr, f func(Node) Node) Expr {
 	var inExpr func(Expr) Expr
 	inExpr = func(e Expr) Expr {
 		e = MapArgs(e, inExpr)
@@ -211,12 +216,10 @@ func MapChildren(n Node, f func(Node) Node) Node {
 		}
 		return e
 	}
-	return MapExprs(MapInputs(n, f), func(e Expr) Expr {
-		if !HasSubquery(e) {
-			return e
-		}
-		return inExpr(e)
-	})
+	if !HasSubquery(e) {
+		return e
+	}
+	return inExpr(e)
 }
 
 // Replace rewrites e from the top, in subqueries too. Where f returns nil it goes deeper.
