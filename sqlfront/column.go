@@ -196,7 +196,16 @@ func (s *scope) relationNamed(parts []string, at int32) (*scope, *relation, erro
 // wholeRow is the record of a relation of this scope. Where an outer join found
 // no row it is NULL, which is not the same as a record of NULLs.
 func (s *scope) wholeRow(r *relation, at int32) plan.Expr {
-	row := rowOf(s.referAll(r, at))
+	columns := s.referAll(r, at)
+	if r.table != nil {
+		// A table's record has the table's own names, whatever the aliases.
+		for i, c := range shown(r.columns) {
+			if own := slices.IndexFunc(r.table.Columns, func(own plan.TableColumn) bool { return own.Number == c.number }); own >= 0 {
+				columns[i].name = r.table.Columns[own].Name
+			}
+		}
+	}
+	row := rowOf(columns)
 	if r.nullable == nil {
 		return row
 	}

@@ -22,14 +22,15 @@ const (
 // expressions over the groups, and keeps the first error.
 type grouping struct {
 	*block
-	groups []plan.Item
-	sets   [][]int
-	err    error
+	groups   []plan.Item
+	sets     [][]int
+	ofTarget map[*column]int
+	err      error
 }
 
 func (b *block) groupBy() (*grouping, error) {
 	b.clause = inGroupBy
-	g := &grouping{block: b, sets: [][]int{{}}}
+	g := &grouping{block: b, sets: [][]int{{}}, ofTarget: map[*column]int{}}
 	for _, node := range b.stmt.GroupClause {
 		sets, err := g.setsOf(node)
 		if err != nil {
@@ -102,14 +103,22 @@ func (g *grouping) members(node *pg.Node) ([]int, error) {
 	if src := g.findOwn(fromWindow, t.expr); src != nil {
 		return nil, g.errorAt(src.at, pgerrcode.WindowingError, "window functions are not allowed in GROUP BY")
 	}
-	i := g.indexOf(t.expr)
-	if i < 0 {
-		i, g.groups = len(g.groups), append(g.groups, g.compute(&column{name: t.name, expr: t.expr}))
+	// In grouping sets, two result columns that compute the same can be NULL apart.
+	i, ok := g.ofTarget[t]
+	if !ok {
+		if i = g.indexOf(t.expr); i < 0 || !t.hidden && g.hasSets() {
+			i, g.groups = len(g.groups), append(g.groups, g.compute(&column{name: t.name, expr: t.expr}))
+		}
+		g.ofTarget[t] = i
 	}
 	if len(g.groups) > maxColumns {
 		return nil, types.Errorf(pgerrcode.TooManyColumns, "target lists can have at most %d entries", maxColumns)
 	}
 	return []int{i}, g.checkEquality(t.expr)
+}
+
+func (g *grouping) hasSets() bool {
+	return slices.ContainsFunc(g.stmt.GroupClause, func(node *pg.Node) bool { return node.GetGroupingSet() != nil })
 }
 
 // indexOf finds the group that computes e. A constant is a group only where
@@ -134,6 +143,9 @@ func (b *block) aggregate(g *grouping) error {
 	node.Input = b.place(b.node, plan.Exprs(node)...)
 	for _, t := range b.targets {
 		rewritten := g.rewrite(t.expr)
+		if i, ok := g.ofTarget[t]; ok {
+			rewritten = g.groups[i].Column
+		}
 		b.derive(rewritten, t.expr)
 		t.expr = rewritten
 	}

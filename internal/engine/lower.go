@@ -84,65 +84,6 @@ func isFirst(number *plan.Column) plan.Expr {
 	return &plan.Compare{Op: plan.Eq, Left: number, Right: &plan.Const{T: number.T, Value: int64(1)}}
 }
 
-func (l *lowering) window(n *plan.Window) plan.Node {
-	calls := slices.Clone(n.Calls)
-	for i := range calls {
-		call, frame := &calls[i].Call, &calls[i].Frame
-		switch call.Func.Name {
-		case "ntile":
-			call.Args = []plan.Expr{checked(checkBuckets, call.Args[0])}
-		case "nth_value":
-			call.Args = []plan.Expr{call.Args[0], checked(checkPosition, call.Args[1])}
-		}
-		for _, bound := range []*plan.Bound{&frame.Start, &frame.End} {
-			ranged := frame.Mode == plan.RangeFrame && bound.Offset != nil
-			if ranged {
-				calls[i].Order = []plan.SortKey{l.rangeKey(calls[i].Order[0], bound.Offset)}
-			}
-			if bound.Offset = checked(checkFrameOffset, bound.Offset); ranged {
-				bound.Offset = asFixedPoint(bound.Offset)
-			}
-		}
-	}
-	return &plan.Window{Input: n.Input, Calls: calls}
-}
-
-// rangeKey prepares a sort key to which DuckDB will add a frame's offset.
-func (l *lowering) rangeKey(key plan.SortKey, offset plan.Expr) plan.SortKey {
-	switch t := key.Expr.Type().OID; t {
-	case types.Int2, types.Int4:
-		key.Expr = &plan.Cast{Arg: key.Expr, T: types.Int8.Type()}
-	case types.Float4:
-		key.Expr = &plan.Cast{Arg: key.Expr, T: float8}
-	case types.Numeric:
-		key.Expr = asFixedPoint(key.Expr)
-	case types.Date:
-		key.Expr = &plan.Cast{Arg: key.Expr, T: types.Timestamp.Type()}
-	case types.TimestampTZ:
-		constant, _ := offset.(*plan.Const)
-		if l.env.InUTC() || constant != nil && isClockTime(constant.Value) {
-			break
-		}
-		l.err = types.Unsupported("RANGE with an offset of days or months over timestamptz outside UTC")
-	case types.Time, types.TimeTZ:
-		l.err = types.Unsupported("RANGE with an offset over %s", t.SQLName())
-	}
-	return key
-}
-
-// asFixedPoint gives any numeric a type that DuckDB can add in.
-func asFixedPoint(e plan.Expr) plan.Expr {
-	if e.Type().OID != types.Numeric || e.Type() == fixedPointType {
-		return e
-	}
-	return &plan.Call{Func: fixedPoint, Args: []plan.Expr{e}, T: fixedPointType}
-}
-
-func isClockTime(v types.Value) bool {
-	span, _ := v.(types.Span)
-	return span.Months == 0 && span.Days == 0
-}
-
 // setOp spells out a set operation over types that compare by a key.
 func (l *lowering) setOp(n *plan.SetOp) plan.Node {
 	keyed := slices.ContainsFunc(n.Columns, func(c *plan.Column) bool { return needsKey(c.T.Bare()) })

@@ -67,6 +67,11 @@ var syntaxKernels = kernel.Table{
 		if args[0] == nil {
 			return nil, types.Errorf(pgerrcode.NullValueNotAllowedDataException, "frame offset must not be null")
 		}
+		if offset, ok := args[0].(float64); ok && math.IsNaN(offset) {
+			return nil, types.Errorf(pgerrcode.InvalidPrecedingOrFollowingSize, "frame offset must not be NaN")
+		} else if math.IsInf(offset, 1) {
+			return nil, types.Unsupported("RANGE with an infinite offset")
+		}
 		zero, err := types.ParseText(site.Env, site.Args[0].Bare(), "0")
 		if err == nil && types.Compare(site.Args[0], args[0], zero) < 0 {
 			err = types.Errorf(pgerrcode.InvalidPrecedingOrFollowingSize, "frame offset must not be negative")
