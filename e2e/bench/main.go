@@ -26,6 +26,7 @@ var parts = []part{
 	{"lookup", lookup},
 	{"pgbench", pgbench},
 	{"listing", listing},
+	{"inference", inference},
 	{"drain", drain},
 	{"scaling", scaling},
 	{"workload", workload},

@@ -56,6 +56,15 @@ func RunScript(t *testing.T, name, text string) {
 	}
 }
 
+// RunScript runs the text of a case file in this World, whose sources may be the caller's own.
+func (w *World) RunScript(name, text string) {
+	blocks, err := parseScript(text)
+	if err != nil {
+		w.t.Fatalf("%s: %v", name, err)
+	}
+	(&script{World: w, name: name}).run(blocks)
+}
+
 type script struct {
 	*World
 	name string

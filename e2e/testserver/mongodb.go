@@ -157,16 +157,17 @@ func StartMongoReplicaSet(version MongoVersion, name string, members int, args .
 	return set, nil
 }
 
-// MongoShards names the shards of a cluster. The first also holds its configuration.
-var MongoShards = []string{"config", "second"}
-
-// StartMongoCluster starts a mongos over two shards. They never delete orphaned documents.
+// StartMongoCluster starts a mongos over the shards "first" and "second". They never delete orphaned documents.
 func StartMongoCluster(version MongoVersion) (*MongoServer, error) {
-	var sets [2]*MongoServer
+	var sets [3]*MongoServer
 	var starting errgroup.Group
-	for i, role := range []string{"--configsvr", "--shardsvr"} {
+	for i, name := range []string{"settings", "first", "second"} {
+		role := "--shardsvr"
+		if i == 0 {
+			role = "--configsvr"
+		}
 		starting.Go(func() (err error) {
-			sets[i], err = StartMongoReplicaSet(version, MongoShards[i], 1, role, "--setParameter", "orphanCleanupDelaySecs=86400")
+			sets[i], err = StartMongoReplicaSet(version, name, 1, role, "--setParameter", "orphanCleanupDelaySecs=86400")
 			return err
 		})
 	}
@@ -175,14 +176,11 @@ func StartMongoCluster(version MongoVersion) (*MongoServer, error) {
 	}
 	seed := func(set *MongoServer) string { return set.ReplicaSet + "/" + set.Hosts[0] }
 	router, err := startMongoProgram(version, "mongos", []string{"--configdb", seed(sets[0])})
-	if err != nil {
-		return nil, err
+	for i := 0; i < len(sets) && err == nil; i++ {
+		if router.processes = append(router.processes, sets[i].processes...); i > 0 {
+			_, err = adminCommand(router.Hosts[0], "addShard", seed(sets[i]))
+		}
 	}
-	router.processes = append(router.processes, sets[0].processes[0], sets[1].processes[0])
-	if _, err := adminCommand(router.Hosts[0], "transitionFromDedicatedConfigServer", 1); err != nil {
-		return nil, err
-	}
-	_, err = adminCommand(router.Hosts[0], "addShard", seed(sets[1]))
 	return router, err
 }
 

@@ -163,10 +163,13 @@ func (v Value) IsString() bool { return v.Type == bson.TypeString || v.Type == b
 
 // Bytes reads a string, a symbol, code or binary data.
 func (v Value) Bytes() []byte {
-	if v.Type == bson.TypeBinary {
-		return v.Data[5:]
+	switch {
+	case v.Type != bson.TypeBinary:
+		return v.Data[4 : len(v.Data)-1]
+	case v.Subtype() == bson.TypeBinaryBinaryOld && len(v.Data) >= 9 && Size(v.Data[5:]) == len(v.Data)-9:
+		return v.Data[9:] // this subtype repeats its length
 	}
-	return v.Data[4 : len(v.Data)-1]
+	return v.Data[5:]
 }
 
 // Subtype reads the subtype of binary data.

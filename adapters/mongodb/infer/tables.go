@@ -82,7 +82,7 @@ func (c *Collection) Observe(doc []byte) { c.root.observe(document.Of(doc)) }
 // Tables describes the collection's table, and then its child tables. They have
 // the given options, and keys if _id is unique. New child tables claim their names.
 func (c *Collection) Tables(name string, options plan.Options, uniqueID bool, names Names) []fdw.TableDescription {
-	if len(c.root.fields) == 0 {
+	if len(c.root.fields) == 0 || uniqueID {
 		c.root.field("_id")
 	}
 	b := builder{Collection: c, options: options, names: names, base: name}

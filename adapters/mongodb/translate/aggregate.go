@@ -18,6 +18,7 @@ import (
 type witness struct {
 	fields []decode.Field
 	faults []decode.Fault
+	keys   []decode.Field // of text, in which only the decoder can find invalid UTF-8
 }
 
 const witnessName = "error"
@@ -86,6 +87,7 @@ func (p *pipeline) aggregate(n *plan.Aggregate) error {
 	g := grouping{expression: expression{pipeline: p, checks: p.checks}}
 	fields := map[plan.ColumnID]*field{}
 	var key bson.D
+	var texts []decode.Field
 	for i, item := range n.Groups {
 		value, err := g.value(item.Expr)
 		if err == nil {
@@ -94,8 +96,14 @@ func (p *pipeline) aggregate(n *plan.Aggregate) error {
 		if err != nil {
 			return err
 		}
+		if _, isExpression := value.(bson.D); !isExpression { // $group would take 1 or true for a projection
+			value = doc("$literal", value)
+		}
 		name := "g" + strconv.Itoa(i)
-		key, fields[item.Column.ID] = append(key, bson.E{Key: name, Value: value}), p.result(item.Column, item.Expr, "_id", name)
+		f := p.result(item.Column, item.Expr, "_id", name)
+		if key, fields[item.Column.ID] = append(key, bson.E{Key: name, Value: value}), f; f.Table != nil {
+			texts = append(texts, f.Field)
+		}
 	}
 	empty := bson.D{}
 	for i, call := range n.Calls {
@@ -119,6 +127,7 @@ func (p *pipeline) aggregate(n *plan.Aggregate) error {
 		return err
 	}
 	g.finish(key)
+	p.witness.keys = texts
 	if p.fields, p.checks, p.rows, p.limited = fields, nil, groups, false; key == nil {
 		p.empty = empty
 	}

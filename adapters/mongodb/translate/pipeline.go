@@ -275,10 +275,10 @@ func (p *pipeline) query(output []*plan.Column) *Query {
 	if !p.unwound {
 		q.Layout.Unwind = p.table.Unwind
 	}
-	last := p.projection(q.Layout)
 	if p.witness != nil {
-		q.Layout.Checked, q.Layout.Faults = p.witness.fields, p.witness.all()
+		q.Layout.Checked, q.Layout.Faults = slices.Concat(p.witness.fields, p.witness.keys), p.witness.all()
 	}
+	last := p.projection(q.Layout)
 	if p.empty != nil {
 		q.Empty, _ = bson.Marshal(p.empty) // it holds only counts
 	}
