@@ -135,7 +135,7 @@ func (c *candidates) addDecimal(f *field, t types.Type, d types.Decimal) bool {
 // nearestDouble also tells how that double, as a numeric column shows it, compares with d.
 func nearestDouble(d types.Decimal) (nearest float64, order int) {
 	nearest, _ = strconv.ParseFloat(d.String(), 64) // out of range it is an infinity
-	shown, _, _ := apd.NewFromString(string(document.AppendDouble(nil, nearest)))
+	shown, _ := types.ParseNumeric(string(document.AppendDouble(nil, nearest)))
 	return nearest, types.Compare(types.Numeric.Type(), shown, d)
 }
 

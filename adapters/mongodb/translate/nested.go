@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/cockroachdb/apd/v3"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/pgweave/pgweave/adapters/mongodb/document"
@@ -203,11 +202,10 @@ func jsonScalars(v jsonb.Value) bson.A {
 	case jsonb.Bool:
 		return bson.A{v.String() == "true"}
 	case jsonb.Number:
-		d, _, err := apd.NewFromString(v.String())
+		d, err := types.ParseNumeric(v.Text)
 		if err != nil {
 			return nil
 		}
-		d.Reduce(d)
 		nearest, _ := nearestDouble(d)
 		if exact, ok := decimal128(d); ok {
 			return bson.A{nearest, exact}
