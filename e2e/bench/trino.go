@@ -37,7 +37,7 @@ func (b *bench) startTrinos() ([]*trino, error) {
 		t := &trino{version, server.URL}
 		all = append(all, t)
 		if err := server.Await(func(ctx context.Context) error {
-			_, err := t.query(ctx, "SELECT count(*) FROM rel_loopback.pg_catalog.pg_am")
+			_, err := t.query(ctx, "SELECT count(*) FROM rel_loopback.information_schema.schemata")
 			return err
 		}); err != nil {
 			return nil, err
