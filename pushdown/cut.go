@@ -52,7 +52,7 @@ func (p *planner) offer(node plan.Node, isRoot bool) (_ *fdw.Fragment, refusal s
 			return nil, "it combines tables of different sources"
 		case slices.ContainsFunc(scans, func(s *plan.Scan) bool { return len(p.rechecksOf(s)) > 0 }):
 			return nil, "a filter beneath it is local"
-		case !isRoot && isCorrelated(node):
+		case !isRoot && plan.IsCorrelated(node):
 			return nil, "it depends on the enclosing query's row"
 		case join != nil && !isRoot && !linksSides(plan.Conjuncts(join.On), plan.ColumnsOf(join.Left), plan.ColumnsOf(join.Right)):
 			return nil, "a join without keys has more rows than its tables"
@@ -89,36 +89,6 @@ func (p *planner) revise(fragment *fdw.Fragment, node plan.Node) bool {
 		fragment.Columns, remote.node, remote.query = node.Output(), node, query
 	}
 	return query != nil
-}
-
-// isCorrelated reports whether node reads a column that nothing within it produces.
-func isCorrelated(node plan.Node) bool {
-	produced := plan.ColumnSet{}
-	plan.Walk(node, func(n plan.Node) {
-		switch n := n.(type) {
-		case *plan.Project:
-			for _, item := range n.Items {
-				produced[item.Column.ID] = produced[item.Column.ID] || !plan.Equal(item.Column, item.Expr)
-			}
-			return
-		case *plan.Scan:
-			for _, field := range n.Tested {
-				produced[field.Column.ID] = true
-			}
-		case *plan.Filter, *plan.Join, *plan.Sort, *plan.Limit:
-			return
-		}
-		for _, c := range n.Output() {
-			produced[c.ID] = true
-		}
-	})
-	return plan.NodeContains(node, func(expr plan.Expr) bool {
-		if each, ok := expr.(*plan.AnyElement); ok {
-			produced[each.Elem.ID] = true
-		}
-		c, ok := expr.(*plan.Column)
-		return ok && !produced[c.ID]
-	})
 }
 
 // joinGrowth is how many times more rows than its two sides a join may give, and

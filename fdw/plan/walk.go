@@ -239,3 +239,33 @@ func ReplaceInNode(n Node, f func(Expr) Expr) Node {
 	n = MapInputs(n, func(input Node) Node { return ReplaceInNode(input, f) })
 	return MapExprs(n, func(e Expr) Expr { return Replace(e, f) })
 }
+
+// IsCorrelated reports whether node reads a column that nothing within it produces.
+func IsCorrelated(node Node) bool {
+	produced := ColumnSet{}
+	Walk(node, func(n Node) {
+		switch n := n.(type) {
+		case *Project:
+			for _, item := range n.Items {
+				produced[item.Column.ID] = produced[item.Column.ID] || !Equal(item.Column, item.Expr)
+			}
+			return
+		case *Scan:
+			for _, field := range n.Tested {
+				produced[field.Column.ID] = true
+			}
+		case *Filter, *Join, *Sort, *Limit:
+			return
+		}
+		for _, c := range n.Output() {
+			produced[c.ID] = true
+		}
+	})
+	return NodeContains(node, func(expr Expr) bool {
+		if each, ok := expr.(*AnyElement); ok {
+			produced[each.Elem.ID] = true
+		}
+		c, ok := expr.(*Column)
+		return ok && !produced[c.ID]
+	})
+}

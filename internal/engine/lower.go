@@ -32,7 +32,7 @@ func (l *lowering) node(node plan.Node) plan.Node {
 		}
 		node = l.keepInputOrder(aggregate)
 	}
-	node = plan.MapChildren(plan.MapExprs(node, l.expr), l.node)
+	node = plan.MapChildren(plan.MapExprs(node, func(e plan.Expr) plan.Expr { return l.correlatedAny(l.expr(e)) }), l.node)
 	switch n := node.(type) {
 	case *plan.Values:
 		return l.values(n)

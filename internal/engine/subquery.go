@@ -59,6 +59,35 @@ func (l *lowering) outOfLambda(e *plan.AnyElement) plan.Expr {
 	return &plan.AnyElement{Array: &plan.Array{Elems: []plan.Expr{row}, T: types.ArrayOf(row.T)}, Elem: computed, Test: test}
 }
 
+// correlatedAny turns "x = ANY (subquery)" into an aggregate where DuckDB would mix up the
+// NULLs of different outer rows: if the subquery is correlated and holds something
+// volatile, as it takes a scalar subquery to be.
+func (l *lowering) correlatedAny(expr plan.Expr) plan.Expr {
+	if !plan.HasSubquery(expr) {
+		return expr
+	}
+	expr = plan.MapArgs(expr, l.correlatedAny)
+	sub, ok := expr.(*plan.Subquery)
+	if !ok || sub.Kind != plan.AnySubquery {
+		return expr
+	}
+	volatile := func(e plan.Expr) bool { return plan.HasSubquery(e) || plan.IsVolatile(e) }
+	if !plan.NodeContains(sub.Plan, volatile) && !plan.HasSubquery(sub.Test) || !plan.IsCorrelated(sub.Plan) {
+		return sub
+	}
+	test, holds, unknown := l.query.NewColumn("test", sub.T), l.query.NewColumn("holds", sub.T), l.query.NewColumn("unknown", sub.T)
+	some := plan.Builtin("bool_or(bool)")
+	verdicts := &plan.Aggregate{
+		Input: &plan.Project{Input: sub.Plan, Items: []plan.Item{{Column: test, Expr: sub.Test}}},
+		Calls: []plan.AggregateCall{
+			{Column: holds, Func: some, Args: []plan.Expr{test}}, {Column: unknown, Func: some, Args: []plan.Expr{&plan.IsNull{Arg: test}}},
+		},
+	}
+	verdict := &plan.Case{Whens: []plan.When{{Cond: holds, Then: plan.True}, {Cond: unknown, Then: &plan.Const{T: sub.T}}}, Else: plan.False, T: sub.T}
+	result := &plan.Project{Input: verdicts, Items: []plan.Item{{Column: l.query.NewColumn("any", sub.T), Expr: verdict}}}
+	return &plan.Subquery{Kind: plan.ScalarSubquery, Plan: result, T: sub.T}
+}
+
 // guard makes the subqueries of e see no rows unless the conditions hold.
 func guard(e plan.Expr, conds []plan.Expr) plan.Expr {
 	conds = slices.DeleteFunc(slices.Clone(conds), func(c plan.Expr) bool { return plan.HasSubquery(c) || plan.IsVolatile(c) })
