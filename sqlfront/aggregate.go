@@ -130,8 +130,9 @@ func (s *scope) orderedSetCall(call plan.AggregateCall, at int32) (plan.Expr, er
 	if err := s.checkNotNested(level, call.Args); err != nil {
 		return nil, err
 	}
-	level.directArguments = append(level.directArguments, call.Args...)
-	return level.addAggregate(call, at), nil
+	output := level.addAggregate(call, at)
+	s.sources[output.ID].orderedSet = true
+	return output, nil
 }
 
 func (s *scope) checkNotNested(level *scope, inputs []plan.Expr) error {
@@ -204,7 +205,7 @@ func (s *scope) aggregateLevel(inputs []plan.Expr, what string, at int32) (*scop
 	return level, nil
 }
 
-func (s *scope) addAggregate(call plan.AggregateCall, at int32) plan.Expr {
+func (s *scope) addAggregate(call plan.AggregateCall, at int32) *plan.Column {
 	if i := slices.IndexFunc(s.aggregates, func(other plan.AggregateCall) bool { return s.sameAggregate(other, call) }); i >= 0 {
 		return s.aggregates[i].Column
 	}

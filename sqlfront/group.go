@@ -152,8 +152,10 @@ func (b *block) aggregate(g *grouping) error {
 	if b.having != nil {
 		b.having = g.rewrite(b.having)
 	}
-	for _, direct := range b.directArguments {
-		g.rewrite(direct)
+	for i, call := range node.Calls {
+		if b.sources[call.Column.ID].orderedSet {
+			node.Calls[i].Args = collect(call.Args, g.rewrite)
+		}
 	}
 	b.windows = plan.MapExprs(&plan.Window{Calls: b.windows}, g.rewrite).(*plan.Window).Calls
 	for _, src := range b.hoisted {

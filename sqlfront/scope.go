@@ -20,13 +20,12 @@ type scope struct {
 	relations      []*relation // all of FROM so far, visible or not
 	readsRecursion bool
 
-	namedWindows    []*pg.WindowDef
-	aggregates      []plan.AggregateCall
-	windows         []plan.WindowCall
-	hoisted         []*source
-	setCalls        []int32 // where set-returning functions were called
-	references      []reference
-	directArguments []plan.Expr // of ordered-set aggregates, which may use grouped columns only
+	namedWindows []*pg.WindowDef
+	aggregates   []plan.AggregateCall
+	windows      []plan.WindowCall
+	hoisted      []*source
+	setCalls     []int32 // where set-returning functions were called
+	references   []reference
 }
 
 func (s *scope) child() *scope { return &scope{binder: s.binder, parent: s} }
@@ -120,6 +119,8 @@ type source struct {
 
 	relation *relation
 	column   *column
+
+	orderedSet bool // an aggregate whose arguments are computed after grouping
 
 	item   plan.Item // of a set call or an operand
 	depth  int       // of the hoisted expressions within item

@@ -111,9 +111,9 @@ type SortKey struct {
 
 // AggregateCall computes one output column of an Aggregate or a Window.
 //
-// For an ordered-set aggregate Args are the direct arguments and Order is WITHIN
-// GROUP. GROUPING(...) is the function "grouping(any)", whose Args are output
-// columns of the Aggregate's Groups.
+// For an ordered-set aggregate Order is WITHIN GROUP, and Args are the direct
+// arguments, over the output columns of the Aggregate's Groups. GROUPING(...) is the
+// function "grouping(any)", whose Args are such columns.
 type AggregateCall struct {
 	Column   *Column
 	Func     *Func

@@ -18,7 +18,7 @@ type lowering struct {
 
 func lower(query *plan.Query, env *types.Env) (plan.Node, error) {
 	l := &lowering{query: query, env: env}
-	root := l.node(query.Root)
+	root := l.node(l.tellApart(query.Root))
 	return root, l.err
 }
 

@@ -13,7 +13,7 @@ func (l *lowering) expr(expr plan.Expr) plan.Expr {
 	if !plan.HasSubquery(expr) {
 		return expr
 	}
-	switch e := plan.MapArgs(expr, l.expr).(type) {
+	switch e := plan.MapArgs(l.decideFirst(expr), l.expr).(type) {
 	case *plan.Case:
 		var untaken []plan.Expr
 		for i, when := range e.Whens {
@@ -99,10 +99,14 @@ func guard(e plan.Expr, conds []plan.Expr) plan.Expr {
 		if !ok {
 			return nil
 		}
-		if !mayFail(sub) {
-			return sub
+		out, cond := *sub, plan.AllOf(conds...)
+		if mayFail(sub) {
+			out.Plan = guardRows(sub.Plan, cond)
 		}
-		return &plan.Subquery{Kind: sub.Kind, Plan: guardRows(sub.Plan, plan.AllOf(conds...)), Test: sub.Test, T: sub.T}
+		if sub.Test != nil && plan.Contains(sub.Test, computes) {
+			out.Test = guardOperands(guard(sub.Test, conds), cond)
+		}
+		return &out
 	})
 }
 
@@ -115,24 +119,29 @@ func mayFail(sub *plan.Subquery) bool {
 	if aggregate, ok := top.(*plan.Aggregate); sub.Kind == plan.ScalarSubquery && (!ok || len(aggregate.Groups) > 0) {
 		return true
 	}
-	return plan.NodeContains(sub.Plan, func(e plan.Expr) bool {
-		switch e.(type) {
-		case *plan.Call, *plan.Cast, *plan.Subquery:
-			return true
-		}
-		return false
-	})
+	return plan.NodeContains(sub.Plan, computes)
+}
+
+func computes(e plan.Expr) bool {
+	switch e.(type) {
+	case *plan.Call, *plan.Cast, *plan.Subquery:
+		return true
+	}
+	return false
 }
 
 // guardRows makes a plan's own expressions conditional, and then drops its rows.
 func guardRows(node plan.Node, cond plan.Expr) plan.Node {
+	onlyIf := func(e plan.Expr) plan.Expr { return plan.OnlyIf(cond, e) }
 	var conditional func(plan.Node) plan.Node
 	conditional = func(node plan.Node) plan.Node {
 		node = plan.MapInputs(node, conditional)
 		switch node.(type) {
-		case *plan.Project, *plan.Aggregate:
-			return plan.MapExprs(node, func(e plan.Expr) plan.Expr { return plan.OnlyIf(cond, e) })
-		case *plan.Filter:
+		case *plan.Project, *plan.Aggregate, *plan.Values, *plan.Sort:
+			return plan.MapExprs(node, onlyIf)
+		case *plan.Expand:
+			return plan.MapExprs(node, func(call plan.Expr) plan.Expr { return plan.MapArgs(call, onlyIf) })
+		case *plan.Filter, *plan.Join:
 			return plan.MapExprs(node, func(e plan.Expr) plan.Expr { return guardOperands(e, cond) })
 		}
 		return node
