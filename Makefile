@@ -52,14 +52,14 @@ $(CACHE)/trino476/lib: | $(CACHE)/java25/bin
 servers: $(SERVERS:%=$(CACHE)/%/bin)
 
 # The drivers that e2e/clients runs.
-clients: $(CACHE)/clients/requirements.txt $(CACHE)/pgjdbc/postgresql.jar
+clients: $(CACHE)/clients/requirements.txt $(CACHE)/pgjdbc/current.jar
 
 $(CACHE)/clients/requirements.txt: e2e/clients/python/requirements.txt | $(CACHE)/clients/bin
 	cmp -s $< $@ || $(@D)/bin/python -m pip install --quiet --root-user-action ignore --requirement $<
 	cp $< $@
 
-$(CACHE)/pgjdbc/postgresql.jar: e2e/clients/jdbc/pom.xml | $(CACHE)/java25/bin
-	$(MVN) --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(@D)
+$(CACHE)/pgjdbc/current.jar: e2e/clients/jdbc/pom.xml | $(CACHE)/java25/bin
+	$(MVN) --quiet --batch-mode --file $< dependency:copy -DoutputDirectory=$(@D)
 	touch $@
 
 $(CACHE)/%/bin:

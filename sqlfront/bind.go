@@ -97,7 +97,7 @@ func BindSelect(ctx Context, node *pg.Node) (*plan.Query, error) {
 func BindView(ctx Context, sql string) (*plan.View, []plan.Result, error) {
 	ctx.Source, ctx.Params = sql, nil
 	s := newScope(ctx)
-	s.recording = &plan.View{SQL: sql}
+	s.recording = &plan.View{SQL: sql, Zone: ctx.Env.Zone.String(), DateStyle: ctx.Env.DateStyle, IntervalStyle: ctx.Env.IntervalStyle}
 	q, err := s.viewQuery(sql)
 	if err != nil {
 		return nil, nil, err

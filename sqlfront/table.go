@@ -132,8 +132,16 @@ func (b *binder) expandView(view *plan.Table) (*query, error) {
 	if err := b.step(100); err != nil {
 		return nil, err
 	}
-	defer func(source string, views []*plan.Table) { b.Source, b.views = source, views }(b.Source, b.views)
-	b.Source, b.views = view.View.SQL, append(b.views, view)
+	zone, err := types.LoadZone(view.View.Zone)
+	if err != nil {
+		return nil, err
+	}
+	env := *b.Env
+	env.Zone, env.DateStyle, env.IntervalStyle = zone, view.View.DateStyle, view.View.IntervalStyle
+	defer func(source string, env *types.Env, views []*plan.Table) {
+		b.Source, b.Env, b.views = source, env, views
+	}(b.Source, b.Env, b.views)
+	b.Source, b.Env, b.views = view.View.SQL, &env, append(b.views, view)
 	return b.viewQuery(view.View.SQL)
 }
 

@@ -107,14 +107,14 @@ type family struct {
 }
 
 // families lists a database's collections, and gives each the name of its table.
-func (c *catalog) families(ctx context.Context, database string, known []fdw.TableDescription) ([]*family, infer.Names, error) {
+func (c *catalog) families(ctx context.Context, database string, known []fdw.TableDescription) ([]*family, fdw.Names, error) {
 	if database == "" {
 		return nil, nil, types.Errorf(pgerrcode.FDWSchemaNotFound, "the MongoDB URL names no database").
 			WithHint("Add one, as in mongodb://host/shop.")
 	}
 	collections, err := c.store.Collections(ctx, database, "")
 	slices.SortFunc(collections, func(a, b schema.Collection) int { return strings.Compare(a.Collection, b.Collection) })
-	names, byCollection := infer.Names{}, map[string][]fdw.TableDescription{}
+	names, byCollection := fdw.Names{}, map[string][]fdw.TableDescription{}
 	for _, table := range known {
 		collection := cmp.Or(table.Options[schema.CollectionOption], table.Name)
 		names[table.Name], byCollection[collection] = true, append(byCollection[collection], table)
@@ -215,7 +215,7 @@ func (c *catalog) learn(ctx context.Context, f *family, table *schema.Table) (er
 	return nil
 }
 
-func (f *family) tables(names infer.Names) []fdw.TableDescription {
+func (f *family) tables(names fdw.Names) []fdw.TableDescription {
 	options := plan.Options{schema.DatabaseOption: f.Database, schema.CollectionOption: f.Namespace.Collection}
 	return f.shape.Tables(f.name, options, f.Kind == schema.Ordinary, names)
 }
@@ -241,7 +241,7 @@ func (c *catalog) describeTable(ctx context.Context, from *plan.Table, known []f
 	maps.Copy(options, from.Options)
 	delete(options, schema.UnwindOption)
 	options[schema.DatabaseOption], options[schema.CollectionOption] = table.Database, table.Collection
-	for _, inferred := range f.shape.Tables(from.Name, options, f.Kind == schema.Ordinary && table.Pipeline == nil, infer.Names{}) {
+	for _, inferred := range f.shape.Tables(from.Name, options, f.Kind == schema.Ordinary && table.Pipeline == nil, fdw.Names{}) {
 		if inferred.Options[schema.UnwindOption] == table.UnwindOption() {
 			inferred.Name, inferred.ForeignKeys = from.Name, nil
 			return fdw.Description{Tables: []fdw.TableDescription{inferred}}, nil

@@ -37,7 +37,7 @@ func listing(ctx context.Context, b *bench) error {
 	}
 	theirs, errTheirs := clients.JDBC(source)
 	ours, errOurs := clients.JDBC(proxy.URL("postgres"))
-	java, errJava := clients.Java(ctx, "Listing", "wide")
+	java, errJava := clients.Java(ctx, clients.CurrentJDBC, "Listing", "wide")
 	if err := errors.Join(errTheirs, errOurs, errJava); err != nil {
 		return err
 	}

@@ -60,3 +60,15 @@ func TestRefreshWidensInferredTablesOnly(t *testing.T) {
 	expect(t, w.Ours, "TABLE v ORDER BY 1", "1", "two")
 	expectError(t, w.Ours, "TABLE declared", "22000", "n")
 }
+
+func TestRefreshKeepsAUsersOptions(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.Documents("c", `{"_id": 1, "n": 1}`)
+	w.Import(harness.MongoDB, "c")
+	exec(t, w.Ours, "ALTER FOREIGN TABLE c OPTIONS (ADD on_mismatch 'null')")
+	w.Documents("c", `{"_id": 2, "m": true}`)
+	exec(t, w.Ours, "CALL pgweave.refresh('public')")
+	expect(t, w.Ours, tablesOf("public"), "c: _id int8, n int8, m bool")
+	expect(t, w.Ours, "SELECT 'on_mismatch=null' = ANY (ftoptions) FROM pg_foreign_table", "t")
+}

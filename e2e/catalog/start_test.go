@@ -215,3 +215,23 @@ func TestAWrongFlagIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestASourceThatNeverAnswersHoldsUpNothingElse(t *testing.T) {
+	t.Parallel()
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	address, _ := source(t, "CREATE TABLE t AS SELECT 7 AS n")
+	flags := []string{"--source", "up=" + address}
+	for _, scheme := range []string{"postgres", "mongodb", "mysql"} {
+		flags = append(flags, "--source", scheme+"="+scheme+"://user:pw@"+silent.Addr().String()+"/a")
+	}
+	_, conn := start(t, flags...)
+	expect(t, conn, "TABLE up.t", "7")
+	exec(t, conn, "CREATE VIEW v AS TABLE up.t; SET statement_timeout = 200")
+	for _, schema := range []string{"postgres", "mongodb", "mysql"} {
+		expectError(t, conn, "TABLE "+schema+".t", "57014", "timeout")
+	}
+}

@@ -12,10 +12,16 @@ import (
 	"github.com/pgweave/pgweave/e2e/testserver"
 )
 
-// Java is the command for a program in the folder jdbc, with pgjdbc on its class path.
-func Java(ctx context.Context, program string, args ...string) (*exec.Cmd, error) {
+// The releases of pgjdbc, as jdbc/pom.xml names them.
+const (
+	CurrentJDBC = "current"
+	TableauJDBC = "tableau" // the old one that Tableau still uses
+)
+
+// Java is the command for a program in the folder jdbc, with a pgjdbc on its class path.
+func Java(ctx context.Context, release, program string, args ...string) (*exec.Cmd, error) {
 	java, errJava := testserver.Program("java25", "java")
-	driver, errDriver := testserver.CacheDir("pgjdbc", "postgresql.jar")
+	driver, errDriver := testserver.CacheDir("pgjdbc", release+".jar")
 	root, errRoot := harness.Root()
 	source := filepath.Join(root, "e2e", "clients", "jdbc", program+".java")
 	return exec.CommandContext(ctx, java, append([]string{"-cp", driver, source}, args...)...), errors.Join(errJava, errDriver, errRoot)

@@ -109,11 +109,13 @@ func TestClients(t *testing.T) {
 			}, parts...)
 		})
 	}
-	t.Run("pgjdbc", func(t *testing.T) {
-		s.alike(t, func(url string) string {
-			return output(t, must(clients.Java(t.Context(), "Browse")), "JDBC_URL="+must(clients.JDBC(url)))
-		}, "orders_customer_id_fkey", "May be shared", "[5000, 3334]", "57014")
-	})
+	for _, release := range []string{clients.CurrentJDBC, clients.TableauJDBC} {
+		t.Run("pgjdbc_"+release, func(t *testing.T) {
+			s.alike(t, func(url string) string {
+				return output(t, must(clients.Java(t.Context(), release, "Browse")), "JDBC_URL="+must(clients.JDBC(url)))
+			}, "orders_customer_id_fkey", "May be shared", "[5000, 3334]", "57014")
+		})
+	}
 	t.Run("psql", func(t *testing.T) { s.psql(t, psql) })
 	t.Run("pgx", s.pgx)
 	t.Run("postgres_fdw", s.postgresFDW)

@@ -68,6 +68,9 @@ func (s shop) postgresFDW(t *testing.T) {
 			result := harness.Run(conn.PgConn(), sql, nil, false)
 			fmt.Fprintln(&out, result.Message(), strings.Join(result.Lines(), "\n"))
 		}
+		if events := harness.Run(conn.PgConn(), "TABLE events", nil, false); address == s.ours && events.Code() != "0A000" {
+			t.Errorf("a standalone MongoDB holds no snapshot, yet gave %s", events)
+		}
 		return out.String()
 	}, "600", "ann|129.50", "events|kind|text")
 }

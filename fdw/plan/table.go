@@ -36,6 +36,8 @@ type TableColumn struct {
 type View struct {
 	SQL       string
 	Relations []ViewRelation
+	// The settings that its literals are read with.
+	Zone, DateStyle, IntervalStyle string
 }
 
 // ViewRelation is the meaning of one table name in a view's SQL.

@@ -31,6 +31,7 @@ func descriptionOf(r *model.Relation) fdw.TableDescription {
 // describes. Columns keep their numbers and users' comments, and one that the source has
 // lost stays for as long as a view reads it.
 func (s *Store) Adopt(state *model.State, r *model.Relation, source fdw.Source, described fdw.TableDescription) *model.Relation {
+	described = withShortNames(described)
 	next := r.Copy()
 	next.Declared = described.Declared
 	if !slices.Contains(r.Commented, 0) {
@@ -69,11 +70,36 @@ func (s *Store) Adopt(state *model.State, r *model.Relation, source fdw.Source, 
 	return next
 }
 
+// withShortNames cuts the names of a table's columns to PostgreSQL's length, which MySQL's may pass.
+func withShortNames(d fdw.TableDescription) fdw.TableDescription {
+	names, short := fdw.Names{}, make(map[string]string, len(d.Columns))
+	d.Columns = slices.Clone(d.Columns)
+	for i, column := range d.Columns {
+		d.Columns[i].Name = names.Claim(column.Name)
+		short[column.Name] = d.Columns[i].Name
+	}
+	shorten := func(key fdw.Key) fdw.Key {
+		key.Columns = slices.Clone(key.Columns)
+		for i, name := range key.Columns {
+			key.Columns[i] = short[name]
+		}
+		return key
+	}
+	if d.PrimaryKey != nil {
+		d.PrimaryKey = new(shorten(*d.PrimaryKey))
+	}
+	d.ForeignKeys = slices.Clone(d.ForeignKeys)
+	for i, key := range d.ForeignKeys {
+		d.ForeignKeys[i].Key = shorten(key.Key)
+	}
+	return d
+}
+
 func (s *Store) primaryKey(r *model.Relation, described *fdw.Key) *model.Key {
 	if described == nil {
 		return nil
 	}
-	key := &model.Key{Name: cmp.Or(described.Name, r.Name+"_pkey"), Columns: numbers(r, described.Columns)}
+	key := &model.Key{Name: fdw.Clip(cmp.Or(described.Name, r.Name+"_pkey")), Columns: numbers(r, described.Columns)}
 	switch {
 	case key.Columns == nil:
 		return nil
@@ -89,7 +115,7 @@ func (s *Store) primaryKey(r *model.Relation, described *fdw.Key) *model.Key {
 func numbers(r *model.Relation, names []string) []int16 {
 	var found []int16
 	for _, name := range names {
-		i := r.ColumnNamed(name)
+		i := r.ColumnNamed(fdw.Clip(name))
 		if i < 0 {
 			return nil
 		}
@@ -105,11 +131,11 @@ func (s *Store) foreignKeys(r *model.Relation, described []fdw.ForeignKey, table
 		if target == nil {
 			continue
 		}
-		key := model.ForeignKey{Name: d.Name, Columns: numbers(r, d.Columns), Table: target.OID, References: numbers(target, d.References)}
+		key := model.ForeignKey{Name: fdw.Clip(d.Name), Columns: numbers(r, d.Columns), Table: target.OID, References: numbers(target, d.References)}
 		if key.Columns == nil || key.References == nil {
 			continue
 		}
-		if i := slices.IndexFunc(r.Foreign, func(old model.ForeignKey) bool { return old.Name == d.Name }); i >= 0 {
+		if i := slices.IndexFunc(r.Foreign, func(old model.ForeignKey) bool { return old.Name == key.Name }); i >= 0 {
 			key.OID = r.Foreign[i].OID
 		} else {
 			key.OID = s.NewOID()
@@ -134,6 +160,10 @@ func importedTables(state *model.State, imp *model.Import) map[string]*model.Rel
 // those that it has already. It also returns the names that other relations have taken.
 func (s *Store) AddTables(state *model.State, imp *model.Import, source fdw.Source, described []fdw.TableDescription) (*model.State, []string) {
 	tables := importedTables(state, imp)
+	names := fdw.Names{} // long names that are cut alike get numbers
+	for _, r := range tables {
+		names[r.Name] = len(r.Remote) > fdw.MaxName
+	}
 	var taken []string
 	adopted := map[string]fdw.TableDescription{}
 	var order []string
@@ -142,16 +172,15 @@ func (s *Store) AddTables(state *model.State, imp *model.Import, source fdw.Sour
 		switch {
 		case !imp.Wants(d.Name), r != nil && (r.Declared || r.Customized):
 			continue
-		case r == nil && state.Relation(imp.Schema, d.Name) != nil:
-			taken = append(taken, d.Name)
-			continue
 		case r == nil:
-			r = &model.Relation{
-				Entry:  s.NewEntry(d.Name),
-				Schema: imp.Schema, Server: imp.Server, Import: imp.OID, Remote: d.Name,
+			name := names.Claim(d.Name)
+			if state.Relation(imp.Schema, name) != nil {
+				taken = append(taken, d.Name)
+				continue
 			}
+			r = &model.Relation{Entry: s.NewEntry(name), Schema: imp.Schema, Server: imp.Server, Import: imp.OID, Remote: d.Name}
 		}
-		tables[d.Name], adopted[d.Name], order = s.Adopt(state, r, source, d), d, append(order, d.Name)
+		tables[d.Name], adopted[d.Name], order = s.Adopt(state, r, source, d), withShortNames(d), append(order, d.Name)
 	}
 	var changed []model.Object
 	for _, name := range order {

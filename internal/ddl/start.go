@@ -14,7 +14,6 @@ import (
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/internal/catalog"
 	"github.com/pgweave/pgweave/internal/catalog/model"
-	"github.com/pgweave/pgweave/internal/catalog/system"
 )
 
 // Startup is what the flags ask of the catalog.
@@ -60,7 +59,7 @@ func withSources(store *catalog.Store, state *model.State, flags []string) (*mod
 			return nil, errors.New("--source must be NAME=URL, as in shop=mongodb://db1/shop")
 		case seen[name]:
 			return nil, fmt.Errorf("--source %s is given twice", name)
-		case len(name) > system.MaxNameLength || strings.HasPrefix(name, "pg_") || name == pgdef.InformationSchema:
+		case len(name) > fdw.MaxName || strings.HasPrefix(name, "pg_") || name == pgdef.InformationSchema:
 			return nil, fmt.Errorf("--source %s: that name is too long for a schema, or reserved", name)
 		}
 		seen[name] = true

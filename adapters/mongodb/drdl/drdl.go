@@ -13,7 +13,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pgweave/pgweave/adapters/mongodb/document"
-	"github.com/pgweave/pgweave/adapters/mongodb/infer"
 	"github.com/pgweave/pgweave/adapters/mongodb/schema"
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
@@ -101,7 +100,7 @@ func parseTable(node *yaml.Node, database string) (fdw.TableDescription, error) 
 	if err := node.Decode(&t); err != nil {
 		return fdw.TableDescription{}, err
 	}
-	out := fdw.TableDescription{Name: infer.Clip(t.Table), Declared: true, Options: plan.Options{
+	out := fdw.TableDescription{Name: fdw.Clip(t.Table), Declared: true, Options: plan.Options{
 		schema.DatabaseOption: database, schema.CollectionOption: cmp.Or(t.Collection, t.Table),
 	}}
 	if t.Table == "" || len(t.Columns) == 0 {
@@ -128,7 +127,7 @@ func parseTable(node *yaml.Node, database string) (fdw.TableDescription, error) 
 		if c.MongoType == "mongo.Filter" { // not data, but a way to pass a raw $match
 			continue
 		}
-		name, oid := infer.Clip(cmp.Or(c.SQLName, c.Name)), sqlTypes[strings.ToLower(c.SQLType)]
+		name, oid := fdw.Clip(cmp.Or(c.SQLName, c.Name)), sqlTypes[strings.ToLower(c.SQLType)]
 		switch {
 		case c.Name == "":
 			return out, faultAt(&node, "a column of table %q has no Name", t.Table)

@@ -81,7 +81,7 @@ func (c *Collection) Observe(doc []byte) { c.root.observe(document.Of(doc)) }
 
 // Tables describes the collection's table, and then its child tables. They have
 // the given options, and keys if _id is unique. New child tables claim their names.
-func (c *Collection) Tables(name string, options plan.Options, uniqueID bool, names Names) []fdw.TableDescription {
+func (c *Collection) Tables(name string, options plan.Options, uniqueID bool, names fdw.Names) []fdw.TableDescription {
 	if len(c.root.fields) == 0 || uniqueID {
 		c.root.field("_id")
 	}
@@ -157,7 +157,7 @@ type builder struct {
 	*Collection
 	base    string
 	options plan.Options
-	names   Names
+	names   fdw.Names
 	id      []plan.TableColumn
 	keyed   bool
 	tables  []fdw.TableDescription
@@ -171,10 +171,10 @@ func (b *builder) finish(name string, d draft) {
 		table.Options[schema.UnwindOption] = unwind
 	}
 	if id := []string{table.Columns[0].Name}; b.keyed && unwind == "" {
-		table.PrimaryKey = &fdw.Key{Name: clip(name, maxName-5) + "_pkey", Columns: id}
+		table.PrimaryKey = &fdw.Key{Name: fdw.ClipTo(name, fdw.MaxName-5) + "_pkey", Columns: id}
 	} else if b.keyed {
 		parent := b.tables[0]
-		key := fdw.Key{Name: clip(name, maxName-5) + "_fkey", Columns: id}
+		key := fdw.Key{Name: fdw.ClipTo(name, fdw.MaxName-5) + "_fkey", Columns: id}
 		table.ForeignKeys = []fdw.ForeignKey{{Key: key, Table: parent.Name, References: parent.PrimaryKey.Columns}}
 	}
 	b.tables = append(b.tables, table)
@@ -208,7 +208,7 @@ func settle(columns, known []plan.TableColumn, withDocument bool) []plan.TableCo
 	identity := func(c plan.TableColumn) [2]string {
 		return [2]string{c.Options[schema.PathOption], c.Options[schema.PositionOption]}
 	}
-	rank, names := map[[2]string]int{}, Names{schema.DocumentColumn: true}
+	rank, names := map[[2]string]int{}, fdw.Names{schema.DocumentColumn: true}
 	for i, c := range known {
 		rank[identity(c)], names[c.Name] = i-len(known), true
 	}

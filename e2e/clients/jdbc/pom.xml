@@ -1,5 +1,5 @@
 <project xmlns="http://maven.apache.org/POM/4.0.0">
-  <!-- Fetches the driver and lints. The programs run from their source. -->
+  <!-- Fetches the drivers and lints. The programs run from their source. -->
   <modelVersion>4.0.0</modelVersion>
   <groupId>pgweave</groupId>
   <artifactId>jdbc-tests</artifactId>
@@ -7,13 +7,6 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
-  <dependencies>
-    <dependency>
-      <groupId>org.postgresql</groupId>
-      <artifactId>postgresql</artifactId>
-      <version>42.7.15</version>
-    </dependency>
-  </dependencies>
   <build>
     <sourceDirectory>.</sourceDirectory>
     <directory>../../../bin/jdbc</directory>
@@ -22,9 +15,21 @@
         <artifactId>maven-dependency-plugin</artifactId>
         <version>3.8.1</version>
         <configuration>
-          <stripVersion>true</stripVersion>
-          <excludeTransitive>true</excludeTransitive>
           <overWriteReleases>true</overWriteReleases>
+          <artifactItems>
+            <artifactItem>
+              <groupId>org.postgresql</groupId>
+              <artifactId>postgresql</artifactId>
+              <version>42.7.15</version>
+              <destFileName>current.jar</destFileName>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.postgresql</groupId>
+              <artifactId>postgresql</artifactId>
+              <version>42.2.27</version>
+              <destFileName>tableau.jar</destFileName>
+            </artifactItem>
+          </artifactItems>
         </configuration>
       </plugin>
       <plugin>

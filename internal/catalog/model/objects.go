@@ -5,6 +5,7 @@ package model
 import (
 	"slices"
 
+	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
 )
 
@@ -113,7 +114,10 @@ func (i *Import) Needs() []uint32 { return []uint32{i.Server, i.Schema} }
 
 // Wants reports whether the import covers a remote table.
 func (i *Import) Wants(name string) bool {
-	return !slices.Contains(i.Except, name) && (i.LimitTo == nil || slices.Contains(i.LimitTo, name))
+	listed := func(names []string) bool {
+		return slices.Contains(names, name) || slices.Contains(names, fdw.Clip(name))
+	}
+	return !listed(i.Except) && (i.LimitTo == nil || listed(i.LimitTo))
 }
 
 // Relation is a foreign table, or a view if View is set.

@@ -158,9 +158,6 @@ func (s *Scope) TablesNamedLike(schema, name string) []*plan.Table {
 	return alike
 }
 
-// MaxNameLength is the most bytes that a name has.
-const MaxNameLength = 63
-
 // SplitName reads a dotted name. It returns nil if that is malformed.
 func SplitName(text string) []string {
 	names, _ := splitNames(text, '.')
@@ -187,7 +184,7 @@ func splitNames(text string, separator byte) (names []string, ok bool) {
 				return nil, false
 			}
 		}
-		names = append(names, strings.ToValidUTF8(name[:min(len(name), MaxNameLength)], ""))
+		names = append(names, strings.ToValidUTF8(name[:min(len(name), fdw.MaxName)], ""))
 		if rest = strings.TrimLeft(rest, space); rest == "" {
 			break
 		}

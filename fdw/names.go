@@ -1,20 +1,21 @@
-package infer
+package fdw
 
 import (
 	"strconv"
 	"strings"
 )
 
-// maxName is the most bytes in one of PostgreSQL's names.
-const maxName = 63
+// MaxName is the most bytes in one of PostgreSQL's names.
+const MaxName = 63
 
 // Names is a set of the names that are in use.
 type Names map[string]bool
 
 // Clip cuts a name as PostgreSQL cuts an identifier, so that a query may spell it in full.
-func Clip(name string) string { return clip(name, maxName) }
+func Clip(name string) string { return ClipTo(name, MaxName) }
 
-func clip(name string, size int) string {
+// ClipTo is Clip for another size, in bytes.
+func ClipTo(name string, size int) string {
 	if name == "" {
 		return "_"
 	}
@@ -27,7 +28,7 @@ func (n Names) Claim(wanted string) string {
 	name := Clip(wanted)
 	for i := 1; n[name]; i++ {
 		suffix := "_" + strconv.Itoa(i)
-		name = clip(wanted, maxName-len(suffix)) + suffix
+		name = ClipTo(wanted, MaxName-len(suffix)) + suffix
 	}
 	n[name] = true
 	return name
