@@ -191,20 +191,21 @@ const secret = "hunter2"
 func TestAWrongFlagIsNamed(t *testing.T) {
 	t.Parallel()
 	for want, flags := range map[string][]string{
-		"NAME=URL":                       {"--source", "postgres://u:" + secret + "@db.invalid/a?x=1"},
-		`scheme "oracle"`:                {"--source", "a=oracle://u:" + secret + "@db.invalid/a"},
-		"must begin with a scheme":       {"--source", "a=u:" + secret + "@db.invalid/a"},
-		"percent-encoded":                {"--source", "a=postgres://u:" + secret + "/x@db.invalid/a"},
-		"host or port":                   {"--source", "a=postgres://u:" + secret + "/a"},
-		"--source a is given twice":      {"--source", "a=postgres://db.invalid/a", "--source", "a=postgres://db.invalid/b"},
-		"reserved":                       {"--source", "pg_catalog=postgres://db.invalid/a"},
-		"missing.sql":                    {"--init", filepath.Join(t.TempDir(), "missing.sql")},
-		"not UTF-8":                      {"--init", initFile(t, "CREATE SCHEMA zo\xeb")},
-		"line 3: syntax error":           {"--init", initFile(t, "CREATE SCHEMA é;\n\nCREATE USER MAPPING FOR PUBLIC SERVER s OPTIONS (password = '"+secret+"')")},
-		"line 1: unterminated":           {"--init", initFile(t, "CREATE USER MAPPING FOR PUBLIC SERVER s OPTIONS (password '"+secret+")")},
-		`line 4: relation "nothing"`:     {"--init", initFile(t, "CREATE SCHEMA a;\n-- é\nCREATE VIEW v AS\nTABLE nothing")},
-		`line 2: server "s" does not`:    {"--init", initFile(t, "\nCREATE USER MAPPING FOR PUBLIC SERVER s OPTIONS (password '"+secret+"')")},
-		"line 1: a statement other than": {"--init", initFile(t, "SELECT 1")},
+		"NAME=URL":                             {"--source", "postgres://u:" + secret + "@db.invalid/a?x=1"},
+		`scheme "oracle"`:                      {"--source", "a=oracle://u:" + secret + "@db.invalid/a"},
+		"must begin with a scheme":             {"--source", "a=u:" + secret + "@db.invalid/a"},
+		"percent-encoded":                      {"--source", "a=postgres://u:" + secret + "/x@db.invalid/a"},
+		"host or port":                         {"--source", "a=postgres://u:" + secret + "/a"},
+		"--source a is given twice":            {"--source", "a=postgres://db.invalid/a", "--source", "a=postgres://db.invalid/b"},
+		"reserved":                             {"--source", "pg_catalog=postgres://db.invalid/a"},
+		"missing.sql":                          {"--init", filepath.Join(t.TempDir(), "missing.sql")},
+		"no-break space":                       {"--init", initFile(t, "CREATE\u00a0SCHEMA a")},
+		"not UTF-8":                            {"--init", initFile(t, "CREATE SCHEMA zo\xeb")},
+		"line 3, column 59: syntax":            {"--init", initFile(t, "CREATE SCHEMA é;\n\nCREATE USER MAPPING FOR PUBLIC SERVER s OPTIONS (password = '"+secret+"')")},
+		"column 59: unterminated":              {"--init", initFile(t, "CREATE USER MAPPING FOR PUBLIC SERVER s OPTIONS (password '"+secret+")")},
+		`line 4, column 7: relation "nothing"`: {"--init", initFile(t, "CREATE SCHEMA a;\n-- é\nCREATE VIEW v AS\nTABLE nothing")},
+		`line 2: server "s" does not`:          {"--init", initFile(t, "\nCREATE USER MAPPING FOR PUBLIC SERVER s OPTIONS (password '"+secret+"')")},
+		"line 1: a statement other than":       {"--init", initFile(t, "SELECT 1")},
 	} {
 		proxy, err := harness.Launch(flags...)
 		if err == nil {

@@ -109,17 +109,21 @@ func firstToken(text string) int {
 
 // failure names the line of an error: its own if it has a position, or else its statement's.
 func (s *script) failure(line int, err error) error {
+	place := fmt.Sprint("line ", line)
 	if failure, ok := errors.AsType[*types.Error](err); ok {
 		if text := []rune(s.text); failure.Position > 0 {
-			line = 1 + strings.Count(string(text[:min(int(failure.Position)-1, len(text))]), "\n")
+			lines := strings.Split(string(text[:min(int(failure.Position)-1, len(text))]), "\n")
+			place = fmt.Sprintf("line %d, column %d", len(lines), 1+utf8.RuneCountInString(lines[len(lines)-1]))
 		}
 		if failure.Code == pgerrcode.SyntaxError && strings.Contains(failure.Message, "near") {
 			// The text that it quotes may be a password.
 			message, _, _ := strings.Cut(failure.Message, " at or near")
-			err = errors.New(message)
+			if err = errors.New(message); strings.Contains(failure.Message, "\u00a0") {
+				err = errors.New(message + ": replace the no-break space there with a plain one")
+			}
 		}
 	}
-	return fmt.Errorf("--init %s, line %d: %s", s.path, line, catalog.InFull(err))
+	return fmt.Errorf("--init %s, %s: %s", s.path, place, catalog.InFull(err))
 }
 
 // start runs the script, and again in the background for as long as it waits for a source.

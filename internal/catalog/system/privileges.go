@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgerrcode"
 
+	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/pgdef"
 	"github.com/pgweave/pgweave/fdw/types"
 )
@@ -30,13 +31,25 @@ var privilegeChecks = map[string]privilegeCheck{
 	"has_function_privilege":   {"EXECUTE", false, objectOfKind(types.RegProcedure)},
 	"has_schema_privilege":     {"CREATE USAGE", false, plainlyNamed(types.RegNamespace)},
 	"pg_has_role":              {"MEMBER USAGE SET", false, plainlyNamed(types.RegRole)},
-	"has_database_privilege":   {"CREATE CONNECT TEMPORARY TEMP", false, func(*Scope, types.Value) (bool, error) { return true, nil }},
-	"has_server_privilege": {"USAGE", false, func(s *Scope, arg types.Value) (bool, error) {
-		if name, ok := arg.(string); ok && s.State.Server(name) == nil {
-			return false, types.Errorf(pgerrcode.UndefinedObject, `server "%s" does not exist`, name)
+	"has_database_privilege":   {"CREATE CONNECT TEMPORARY TEMP", false, known("database", func(*Scope, string) bool { return true })},
+	"has_server_privilege":     {"USAGE", false, known("server", func(s *Scope, name string) bool { return s.State.Server(name) != nil })},
+	"has_language_privilege":   {"USAGE", false, known("language", func(_ *Scope, name string) bool { return name == "internal" })},
+	"has_tablespace_privilege": {"CREATE", false, known("tablespace", func(_ *Scope, name string) bool {
+		return name == "pg_default" || name == "pg_global"
+	})},
+	"has_foreign_data_wrapper_privilege": {"USAGE", false, known("foreign-data wrapper", func(s *Scope, name string) bool {
+		return slices.ContainsFunc(s.Wrappers, func(w fdw.Wrapper) bool { return w.Name == name })
+	})},
+}
+
+// known checks a name, and takes any OID, as PostgreSQL does for a superuser.
+func known(kind string, exists func(s *Scope, name string) bool) func(*Scope, types.Value) (bool, error) {
+	return func(s *Scope, arg types.Value) (bool, error) {
+		if name, ok := arg.(string); ok && !exists(s, name) {
+			return false, types.Errorf(pgerrcode.UndefinedObject, `%s "%s" does not exist`, kind, name)
 		}
 		return true, nil
-	}},
+	}
 }
 
 func objectOfKind(kind types.OID) func(*Scope, types.Value) (bool, error) {
