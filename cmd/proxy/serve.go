@@ -40,6 +40,12 @@ const (
 	goShare     = 30
 )
 
+// ballast is never touched, so it takes no memory, but it counts as live heap. Without it
+// the heap is so small that short statements spend a fifth of their time collecting it.
+var ballast []byte //nolint:unused // it only has to be reachable
+
+const maxBallast = 32 << 20
+
 const httpHeaderTimeout = 10 * time.Second
 
 func run(ctx context.Context, o *options) error {
@@ -111,6 +117,7 @@ func openDataDir(o *options, wrappers []fdw.Wrapper) (session.Config, error) {
 		return config, err
 	}
 	debug.SetMemoryLimit(memory / 100 * goShare)
+	ballast = make([]byte, min(maxBallast, memory/100*goShare/8))
 	if o.dataDir == "" {
 		return config, errors.New("there is no home folder to keep data in, so give --data-dir")
 	}

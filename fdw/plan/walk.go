@@ -1,5 +1,7 @@
 package plan
 
+import "slices"
+
 // MapArgs copies e with f applied to each of its operands. A subquery's plan is
 // not an operand. An expression without operands is returned as it is.
 func MapArgs(e Expr, f func(Expr) Expr) Expr {
@@ -47,6 +49,8 @@ func Args(e Expr) []Expr {
 		return e.Args
 	case *And:
 		return e.Args
+	case *Compare:
+		return []Expr{e.Left, e.Right}
 	}
 	var args []Expr
 	MapArgs(e, func(arg Expr) Expr {
@@ -135,6 +139,17 @@ func MapExprs(n Node, f func(Expr) Expr) Node {
 
 // Exprs lists n's own expressions.
 func Exprs(n Node) []Expr {
+	// The nodes of a lookup, whose planning is a large part of its time, are not copied.
+	switch n := n.(type) {
+	case *Scan:
+		if len(n.Hints) == 0 {
+			return slices.Clip(n.Filters)
+		}
+	case *Filter:
+		return []Expr{n.Cond}
+	case *Project:
+		return mapSlice(n.Items, func(item Item) Expr { return item.Expr })
+	}
 	var exprs []Expr
 	MapExprs(n, func(e Expr) Expr {
 		exprs = append(exprs, e)
@@ -157,6 +172,9 @@ func Contains(e Expr, test func(Expr) bool) bool {
 	}
 	if sub, ok := e.(*Subquery); ok && NodeContains(sub.Plan, test) {
 		return true
+	}
+	if c, ok := e.(*Compare); ok { // without a list of its operands
+		return Contains(c.Left, test) || Contains(c.Right, test)
 	}
 	for _, arg := range Args(e) {
 		if Contains(arg, test) {
@@ -208,15 +226,15 @@ func MapChildren(n Node, f func(Node) Node) Node {
 
 // MapSubqueries replaces the plans of the subqueries in an expression.
 func MapSubqueries(e Expr, f func(Node) Node) Expr {
+	if !HasSubquery(e) {
+		return e
+	}
 	var inExpr func(Expr) Expr
 	inExpr = func(e Expr) Expr {
 		e = MapArgs(e, inExpr)
 		if sub, ok := e.(*Subquery); ok {
 			return &Subquery{sub.Kind, f(sub.Plan), sub.Test, sub.T}
 		}
-		return e
-	}
-	if !HasSubquery(e) {
 		return e
 	}
 	return inExpr(e)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -47,8 +48,15 @@ type pool struct {
 
 type pooled struct {
 	source fdw.Source
-	users  map[<-chan struct{}]bool
-	stale  bool // its password has changed
+	users  []context.Context // of statements, some of which may have ended
+	stale  bool              // its password has changed
+	// awaited is set while a sweep is due at the end of a user. Only an unwanted source
+	// is awaited, since that costs each statement a goroutine.
+	awaited bool
+}
+
+func (e *pooled) forgetEnded() {
+	e.users = slices.DeleteFunc(e.users, func(user context.Context) bool { return user.Err() != nil })
 }
 
 // Source returns the source of a server. It stays open at least until ctx ends.
@@ -61,40 +69,50 @@ func (s *Store) Source(ctx context.Context, state *model.State, server *model.Se
 			return nil, err
 		}
 	}
-	return s.pool.get(ctx, key)
+	source, opened, err := s.pool.get(ctx, key)
+	if opened || state != s.State() {
+		s.pool.sweep()
+	}
+	return source, err
 }
 
-func (p *pool) get(ctx context.Context, key sourceKey) (fdw.Source, error) {
+func (p *pool) get(ctx context.Context, key sourceKey) (_ fdw.Source, opened bool, _ error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	entry := p.open[key]
-	if entry == nil {
+	if opened = entry == nil; opened {
 		source, err := p.store.open(key)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		entry = &pooled{source: source, users: map[<-chan struct{}]bool{}}
+		entry = &pooled{source: source}
 		for other, older := range p.open {
 			older.stale = older.stale || other.login == key.login
 		}
 		p.open[key] = entry
 	}
-	if user := ctx.Done(); !entry.users[user] {
-		entry.users[user] = true
-		context.AfterFunc(ctx, func() {
-			p.mu.Lock()
-			delete(entry.users, user)
-			p.mu.Unlock()
-			p.sweep()
-		})
+	if entry.forgetEnded(); !slices.Contains(entry.users, ctx) {
+		entry.users = append(entry.users, ctx)
 	}
-	return entry.source, nil
+	return entry.source, opened, nil
 }
 
 func (p *pool) sweep() {
 	state := p.store.State()
 	p.closeIf(func(key sourceKey, entry *pooled) bool {
-		return len(entry.users) == 0 && (entry.stale || !key.isIn(state))
+		if !entry.stale && key.isIn(state) {
+			return false
+		}
+		if entry.forgetEnded(); len(entry.users) > 0 && !entry.awaited {
+			entry.awaited = true
+			context.AfterFunc(entry.users[0], func() {
+				p.mu.Lock()
+				entry.awaited = false
+				p.mu.Unlock()
+				p.sweep()
+			})
+		}
+		return len(entry.users) == 0
 	})
 }
 

@@ -19,9 +19,6 @@ type View struct {
 	client *Client
 }
 
-// Version changes whenever the stored objects that the client sees do.
-func (v *View) Version() uint64 { return v.State.Version }
-
 // Table finds a relation, or returns nil. Without a schema it uses the search path.
 // Before it gives up on a name, it asks the sources whose tables could have it.
 func (v *View) Table(schema, name string) (*plan.Table, error) {

@@ -14,7 +14,7 @@ func (s *Session) Query(sql string) error {
 	return s.handle(func() error {
 		s.begin()
 		s.CloseStatement("")
-		statements, err := s.cache.parse(sql, nil)
+		statements, params, err := s.simpleStatements(sql)
 		if err != nil {
 			return err
 		}
@@ -24,7 +24,7 @@ func (s *Session) Query(sql string) error {
 			}
 			s.begin()
 			s.tx.several = len(statements) > 1
-			tag, err := s.runSimple(st)
+			tag, err := s.runSimple(st, params)
 			if err == nil && i == len(statements)-1 {
 				// The client must not hear that the statement is done if its commit fails.
 				err = s.commitImplicit()
@@ -38,7 +38,15 @@ func (s *Session) Query(sql string) error {
 	})
 }
 
-func (s *Session) runSimple(st *statement) (tag string, err error) {
+func (s *Session) simpleStatements(sql string) ([]*statement, []types.Value, error) {
+	if st, params := s.fromTemplate(sql); st != nil {
+		return []*statement{st}, params, nil
+	}
+	statements, err := s.cache.parse(sql, nil)
+	return statements, nil, err
+}
+
+func (s *Session) runSimple(st *statement, params []types.Value) (tag string, err error) {
 	if s.noteActive(st); st.Node == nil {
 		return emptyTag, nil
 	}
@@ -48,7 +56,7 @@ func (s *Session) runSimple(st *statement) (tag string, err error) {
 	if err := s.bind(st); err != nil {
 		return "", err
 	}
-	p, err := s.newPortal("", st, nil)
+	p, err := s.newPortal("", st, params)
 	if err != nil {
 		return "", err
 	}

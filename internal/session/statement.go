@@ -1,7 +1,6 @@
 package session
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgerrcode"
@@ -37,39 +36,6 @@ type bindingKey struct {
 	settings      string
 }
 
-// statementCache keeps the statements of recent queries, so that a repeated text is
-// neither parsed nor bound again.
-type statementCache struct {
-	entries map[cacheKey][]*statement
-	bytes   int
-}
-
-type cacheKey struct{ sql, params string }
-
-const (
-	maxCachedText   = 16 << 10
-	maxCachedBytes  = 256 << 10
-	cachedTextFloor = 512 // even a short statement has a sizeable plan
-)
-
-func (c *statementCache) parse(sql string, params []types.OID) ([]*statement, error) {
-	key := cacheKey{sql: sql}
-	if params != nil {
-		key.params = fmt.Sprint(params)
-	}
-	if statements, ok := c.entries[key]; ok {
-		return statements, nil
-	}
-	statements, err := parse(sql, params)
-	if err == nil && len(sql) <= maxCachedText {
-		if c.bytes += max(len(sql), cachedTextFloor); c.entries == nil || c.bytes > maxCachedBytes {
-			c.entries, c.bytes = map[cacheKey][]*statement{}, len(sql)
-		}
-		c.entries[key] = statements
-	}
-	return statements, err
-}
-
 // parse gives at least one statement.
 func parse(sql string, params []types.OID) ([]*statement, error) {
 	if err := types.CheckText(sql); err != nil {
@@ -98,12 +64,11 @@ func parse(sql string, params []types.OID) ([]*statement, error) {
 
 // bind brings a statement's binding up to date.
 func (s *Session) bind(st *statement) error {
-	view := s.catalog.View(s.conn.Context())
-	key := bindingKey{view.Version(), s.temp.State().Version, s.settings.Binding()}
+	key := bindingKey{s.catalog.State().Version, s.temp.State().Version, s.settings.Binding()}
 	if st.bound != nil && st.bound.under == key {
 		return nil
 	}
-	bound := &binding{under: key}
+	view, bound := s.catalog.View(s.conn.Context()), &binding{under: key}
 	within := sqlfront.Context{Catalog: view, Env: s.env(view), Source: st.Source, Params: st.declared}
 	if err := bound.bindNode(within, st.Node); err != nil {
 		return err
