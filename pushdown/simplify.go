@@ -214,6 +214,22 @@ func (t topN) over(input plan.Node, renamed map[plan.ColumnID]plan.Expr) (topN, 
 	return t, plan.AllColumnsOf(plan.KeyExprs(t.keys), input)
 }
 
+// overKeysOf computes only the sort keys beneath t, and the rest of a projection above it.
+func (t topN) overKeysOf(n *plan.Project) plan.Node {
+	keys := usedItems(n.Items, plan.AllOf(plan.KeyExprs(t.keys)...))
+	t.input = &plan.Project{Input: n.Input, Items: append(plan.PassThrough(n.Input.Output()), keys...)}
+	renamed := map[plan.ColumnID]plan.Expr{}
+	items := slices.Clone(n.Items)
+	for i, item := range items {
+		if slices.Contains(keys, item) {
+			items[i].Expr = item.Column
+		}
+		renamed[item.Column.ID] = items[i].Expr
+	}
+	t, _ = t.over(t.input, renamed)
+	return &plan.Project{Input: t.node(), Items: items}
+}
+
 // lower puts a top-N beneath a projection, which a source may be unable to compute.
 // Each arm of a UNION ALL, and the left side of a left join, gets a copy: no row
 // that they have beyond it can be among the first.
@@ -228,9 +244,13 @@ func (p *planner) lower(t topN) plan.Node {
 	}
 	switch n := t.input.(type) {
 	case *plan.Project:
-		if lower, ok := t.over(n.Input, definitions(n.Items)); ok && !slices.ContainsFunc(plan.Exprs(n), func(e plan.Expr) bool { return !movable(e) }) {
+		if !movable(plan.AllOf(plan.Exprs(n)...)) {
+			break
+		}
+		if lower, ok := t.over(n.Input, definitions(n.Items)); ok {
 			return &plan.Project{Input: p.lower(lower), Items: n.Items}
 		}
+		return t.overKeysOf(n)
 	case *plan.SetOp:
 		if n.Kind == plan.Union && n.All {
 			t.input = plan.MapInputs(n, func(arm plan.Node) plan.Node { return first(arm, armColumns(n, arm)) })

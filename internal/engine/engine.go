@@ -37,6 +37,9 @@ var disabledOptimizers = []string{
 func New(spillDir string, memoryLimit int64) (*Engine, error) {
 	settings := [][2]string{
 		{"temp_directory", spillDir},
+		// Each query runs on its caller's thread. A stream is read by one thread anyway, and
+		// while a worker waits for a source, DuckDB lets the caller spin.
+		{"threads", "1"},
 		{"integer_division", "true"},
 		{"default_null_order", "postgres"},
 		{"order_by_non_integer_literal", "true"},
