@@ -15,7 +15,7 @@ import (
 // This file holds the functions that print a definition or a size.
 
 func indexDefinition(s *Scope, a arguments) any {
-	table, ok := keysOf(s.State).indexed[a.oid(0)]
+	table, ok := keysOf(s.State).indexed[a.oid()]
 	switch {
 	case !ok:
 		return nil
@@ -31,7 +31,7 @@ func indexDefinition(s *Scope, a arguments) any {
 }
 
 func indexPosition(s *Scope, a arguments) any {
-	table, ok := keysOf(s.State).indexed[a.oid(0)]
+	table, ok := keysOf(s.State).indexed[a.oid()]
 	if !ok {
 		return nil
 	}
@@ -39,7 +39,7 @@ func indexPosition(s *Scope, a arguments) any {
 }
 
 func constraintDefinition(s *Scope, a arguments) any {
-	c, ok := keysOf(s.State).constraints[a.oid(0)]
+	c, ok := keysOf(s.State).constraints[a.oid()]
 	switch {
 	case !ok:
 		return nil

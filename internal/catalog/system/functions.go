@@ -19,7 +19,7 @@ import (
 // arguments are the values of one call.
 type arguments []types.Value
 
-func (a arguments) oid(i int) uint32  { return uint32(a[i].(int64)) }
+func (a arguments) oid() uint32       { return uint32(a[0].(int64)) }
 func (a arguments) text(i int) string { return a[i].(string) }
 
 // function computes every overload of a name. Like a Row, it may return more than a types.Value.
@@ -56,7 +56,7 @@ var functions = sync.OnceValue(func() map[string]function {
 			if a[0] == nil {
 				return nil
 			}
-			return s.formatType(types.OID(a.oid(0)), a[1])
+			return s.formatType(types.OID(a.oid()), a[1])
 		}),
 		"oidvectortypes": total(func(s *Scope, a arguments) any {
 			return s.typeList(mapped(a[0].([]types.Value), func(v types.Value) types.OID { return types.OID(v.(int64)) }), ", ")
@@ -87,7 +87,7 @@ var functions = sync.OnceValue(func() map[string]function {
 		"pg_table_is_visible":    ofRelation(func(s *Scope, r relation, _ arguments) any { return s.RelationOID("", r.Name) == r.OID }),
 		"pg_function_is_visible": ofFunction(func(s *Scope, f *pgdef.Function) any { return s.searches(f.Schema) }),
 		"pg_type_is_visible": total(func(s *Scope, a arguments) any {
-			if t := pgdef.TypeByOID(types.OID(a.oid(0))); t != nil {
+			if t := pgdef.TypeByOID(types.OID(a.oid())); t != nil {
 				return s.searches(t.Schema)
 			}
 			return nil
@@ -112,7 +112,7 @@ var functions = sync.OnceValue(func() map[string]function {
 	}
 	for _, fact := range modifierFacts {
 		all[pgdef.InformationSchema+"."+fact.function] = total(func(_ *Scope, a arguments) any {
-			return fact.of(types.Type{OID: types.OID(a.oid(0)), Mod: int32(a[1].(int64))})
+			return fact.of(types.Type{OID: types.OID(a.oid()), Mod: int32(a[1].(int64))})
 		})
 	}
 	for name, check := range privilegeChecks {
@@ -163,7 +163,7 @@ func (s *Scope) objectArgument(kind types.OID, arg types.Value) (uint32, error) 
 
 func ofFunction(f func(*Scope, *pgdef.Function) any) function {
 	return total(func(s *Scope, a arguments) any {
-		if found := pgdef.FunctionByOID(a.oid(0)); found != nil {
+		if found := pgdef.FunctionByOID(a.oid()); found != nil {
 			return f(s, found)
 		}
 		return nil
@@ -207,7 +207,7 @@ func currentSchemas(s *Scope, a arguments) any {
 }
 
 func objectDescription(s *Scope, a arguments) any {
-	object, commented := model.Get[model.Object](s.State, a.oid(0)).(model.Named)
+	object, commented := model.Get[model.Object](s.State, a.oid()).(model.Named)
 	if !commented || len(a) > 1 && a.text(1) != classOf(object) {
 		return nil
 	}
@@ -227,10 +227,10 @@ func columnDescription(_ *Scope, r relation, a arguments) any {
 }
 
 func userByID(_ *Scope, a arguments) any {
-	if a.oid(0) == owner {
+	if a.oid() == owner {
 		return model.Administrator
 	}
-	return fmt.Sprintf("unknown (OID=%d)", a.oid(0))
+	return fmt.Sprintf("unknown (OID=%d)", a.oid())
 }
 
 func serialSequence(s *Scope, a arguments) (any, error) {

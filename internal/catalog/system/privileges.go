@@ -2,7 +2,6 @@ package system
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
@@ -10,6 +9,7 @@ import (
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/pgdef"
 	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/catalog/model"
 )
 
 // privilegeCheck is one of has_table_privilege and its kin, which take an optional
@@ -55,7 +55,9 @@ func known(kind string, exists func(s *Scope, name string) bool) func(*Scope, ty
 func objectOfKind(kind types.OID) func(*Scope, types.Value) (bool, error) {
 	return func(s *Scope, arg types.Value) (bool, error) {
 		oid, err := s.objectArgument(kind, arg)
-		return oid != 0 && s.ObjectName(kind, oid) != strconv.FormatUint(uint64(oid), 10), err
+		// For a superuser PostgreSQL checks an OID only if it is a table's.
+		_, isRelation := s.relation(oid)
+		return err == nil && (kind != types.RegClass || isRelation), err
 	}
 }
 
@@ -77,10 +79,10 @@ func (c privilegeCheck) call(s *Scope, a arguments) (any, error) {
 	}
 	isSuperuser := true
 	if len(a) == 2 {
-		var err error
-		if isSuperuser, err = plainlyNamed(types.RegRole)(s, a[0]); err != nil && a[0] != "public" {
+		if _, err := plainlyNamed(types.RegRole)(s, a[0]); err != nil && a[0] != "public" {
 			return nil, err
 		}
+		isSuperuser = a[0] == model.Administrator || a[0] == int64(owner)
 	}
 	object := a[len(a)-1]
 	exists, err := c.find(s, object)

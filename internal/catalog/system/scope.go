@@ -65,7 +65,7 @@ func (s *Scope) HasSchema(name string) bool { return s.schemaOID(name) != 0 }
 
 // namedPath lists the schemas of the search_path setting that exist.
 func (s *Scope) namedPath() []uint32 {
-	names, _ := splitNames(s.SearchPath, ',')
+	names := splitNames(s.SearchPath, ',')
 	var path []uint32
 	for _, name := range names {
 		if name == "$user" {
@@ -158,22 +158,22 @@ func (s *Scope) TablesNamedLike(schema, name string) []*plan.Table {
 	return alike
 }
 
-// SplitName reads a dotted name. It returns nil if that is malformed.
+// SplitName reads a dotted name, or returns nil.
 func SplitName(text string) []string {
-	names, _ := splitNames(text, '.')
-	return names
+	return splitNames(text, '.')
 }
 
-// splitNames reads a list of SQL names, some of them quoted.
-func splitNames(text string, separator byte) (names []string, ok bool) {
+// splitNames reads a list of SQL names, some of them quoted. It returns nil if that is malformed.
+func splitNames(text string, separator byte) (names []string) {
 	const space = " \t\n\r\f"
 	for rest := strings.TrimLeft(text, space); rest != ""; {
 		var name string
 		if rest[0] == '"' {
 			for strings.HasPrefix(rest, `"`) {
 				var part string
+				var ok bool
 				if part, rest, ok = strings.Cut(rest[1:], `"`); !ok {
-					return nil, false
+					return nil
 				}
 				name += `"` + part
 			}
@@ -181,7 +181,7 @@ func splitNames(text string, separator byte) (names []string, ok bool) {
 		} else {
 			end := strings.IndexAny(rest+" ", space+string(separator))
 			if name, rest = strings.Map(lowerASCII, rest[:end]), rest[end:]; name == "" {
-				return nil, false
+				return nil
 			}
 		}
 		names = append(names, strings.ToValidUTF8(name[:min(len(name), fdw.MaxName)], ""))
@@ -189,11 +189,11 @@ func splitNames(text string, separator byte) (names []string, ok bool) {
 			break
 		}
 		if rest[0] != separator || strings.TrimLeft(rest[1:], space) == "" {
-			return nil, false
+			return nil
 		}
 		rest = strings.TrimLeft(rest[1:], space)
 	}
-	return names, true
+	return names
 }
 
 func lowerASCII(r rune) rune {
