@@ -114,5 +114,11 @@ type Snapshotter interface {
 	Snapshot(ctx context.Context) (Source, error)
 }
 
+// StatisticsKeeper is a Source that remembers sizes, indexes or samples for a while.
+type StatisticsKeeper interface {
+	// ForgetStatistics makes the next plan ask the source again. ANALYZE calls it.
+	ForgetStatistics()
+}
+
 // Resolver finds the source of a table, for the client that is asking.
 type Resolver func(context.Context, *plan.Table) (Source, error)

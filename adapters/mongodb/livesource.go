@@ -53,6 +53,9 @@ func (s *liveSource) Snapshot(ctx context.Context) (fdw.Source, error) {
 	return &liveSource{s.catalog, s.client, at}, nil
 }
 
+// ForgetStatistics implements fdw.StatisticsKeeper.
+func (s *liveSource) ForgetStatistics() { s.client.ForgetStatistics() }
+
 func (s *liveSource) Close() {
 	if s.at == nil {
 		s.client.Close()

@@ -107,5 +107,11 @@ func open(s fdw.Server) (fdw.Source, error) {
 	return &source{name: s.Name, schema: schema, onMismatch: s.Options[onMismatch], pool: pool}, err
 }
 
+// ForgetStatistics implements fdw.StatisticsKeeper.
+func (s *source) ForgetStatistics() {
+	s.shapes.Clear()
+	s.estimates.Clear()
+}
+
 // Close implements fdw.Source.
 func (s *source) Close() { s.pool.close() }

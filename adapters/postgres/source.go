@@ -84,6 +84,12 @@ func open(s fdw.Server) (fdw.Source, error) {
 	return &source{server: &server{name: s.Name, schema: schema, pool: pool}}, err
 }
 
+// ForgetStatistics implements fdw.StatisticsKeeper.
+func (s *source) ForgetStatistics() {
+	s.shapes.Clear()
+	s.estimates.Clear()
+}
+
 // Close implements fdw.Source.
 func (s *source) Close() {
 	if s.holder != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -126,6 +127,11 @@ func openDataDir(o *options, wrappers []fdw.Wrapper) (session.Config, error) {
 	}
 	if config.Catalog, err = catalog.Open(catalog.Config{Dir: o.dataDir, Wrappers: wrappers, Log: slog.Default()}); err != nil {
 		return config, err
+	}
+	// The engine of a killed process leaves its files. The catalog's lock shows that none is running.
+	leftovers, _ := fs.Glob(os.DirFS(config.SpillDir), "duckdb_temp_*")
+	for _, name := range leftovers {
+		_ = os.Remove(filepath.Join(config.SpillDir, name))
 	}
 	if config.Runner, err = query.NewRunner(query.Config{SpillDir: config.SpillDir, MemoryLimit: memory / 100 * engineShare}); err != nil {
 		config.Catalog.Close()

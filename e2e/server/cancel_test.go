@@ -189,3 +189,33 @@ func TestClientsLeaveNothingBehind(t *testing.T) {
 	await(t, fmt.Sprint("goroutines, of at most ", mostGoroutines), goroutines, func(n int) bool { return n <= mostGoroutines })
 	await(t, fmt.Sprint("open files, of at most ", mostFiles), files, func(n int) bool { return n <= mostFiles })
 }
+
+// The results have no end in sight, so they would take all the memory unless the scans wait for the clients.
+func TestStalledClientsHoldUpOnlyTheirScans(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.Native(harness.Postgres, "CREATE VIEW many AS SELECT generate_series(1, 1000000000) AS id, repeat('x', 1000) AS pad")
+	for _, sql := range []string{"TABLE many", "SELECT pad, title FROM many LEFT JOIN docs USING (id)", "SELECT pg_backend_pid() + id, reverse(pad), random() FROM many"} {
+		d := dial(t, w.URL)
+		d.send(sql)
+		d.awaited = 0
+		d.answer(2)
+	}
+	source := testserver.Connect(t, w.Source(harness.Postgres))
+	await(t, "scans that wait", func() (n int) {
+		check(t, source.QueryRow(t.Context(), "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'ClientWrite'").Scan(&n))
+		return n
+	}, func(n int) bool { return n == 3 })
+	w.Check("SELECT name, title FROM nums JOIN docs ON id = n")
+	memory := gauge(t, w.Proxy, "process_resident_memory_bytes")
+	before := memory()
+	await(t, "growth in bytes", func() (growth int) {
+		time.Sleep(300 * time.Millisecond)
+		now := memory()
+		growth, before = now-before, now
+		return growth
+	}, func(n int) bool { return n < 1<<20 })
+	if before > 500<<20 {
+		t.Errorf("pgweave holds %d MB", before>>20)
+	}
+}

@@ -2,9 +2,13 @@ package server_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgweave/pgweave/e2e/harness"
 	"github.com/pgweave/pgweave/e2e/testserver"
@@ -100,5 +104,40 @@ func TestCopyReadsFilesAsUsersSaveThem(t *testing.T) {
 	for _, data := range []string{"1,a\n2,b\n", "1,a\r\n2,b\r\n", "1,a\r2,b", "\ufeff1,a\r\n2,\"b\""} {
 		d.expect("CopyIn", "TRUNCATE t; COPY t FROM STDIN CSV; SELECT * FROM t ORDER BY n")
 		d.expect("(1|a) · (2|b) · SELECT 2", fmt.Sprintf("CopyData %q", data), "CopyDone")
+	}
+}
+
+func TestAnalyzeRenewsEstimates(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	d := dial(t, w.URL)
+	for _, sql := range []string{"EXPLAIN TABLE nums", "EXPLAIN TABLE docs"} {
+		d.expect("rows=", sql)
+	}
+	w.Native(harness.Postgres, "INSERT INTO nums SELECT generate_series(6, 700); ANALYZE nums")
+	w.Documents("docs", `{"id": 6}`, `{"id": 7}`)
+	d.expect("rows=700", "ANALYZE nums (n); EXPLAIN TABLE nums")
+	d.expect("rows=7", "ANALYZE; EXPLAIN TABLE docs")
+	d.expect("ERROR 42P01", "ANALYZE missing")
+}
+
+// A position counts characters, from the start of the whole query.
+func TestErrorsHavePositionsAndHints(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for _, sql := range []string{
+		"SELECT 'é'; SELECT 'ü' FROM WHERE", "SELECT 'é'; SELECT nme FROM nums", "SELECT 'é'; SELECT lower(1)",
+		"PREPARE p AS SELECT 'é' FROM missing", "EXPLAIN SELECT n + name FROM nums", "COPY (SELECT nothing) TO STDOUT",
+		"SELECT 1 FROM nums WHERE n = '1'", "SELECT 1 FROM nums WHERE n = '22'", "SELECT 1 FROM nums WHERE n = 'many'",
+	} {
+		var answers []string
+		for _, conn := range []*pgx.Conn{w.Oracle, w.Ours} {
+			failure := new(pgconn.PgError)
+			errors.As(conn.PgConn().Exec(t.Context(), sql).Close(), &failure)
+			answers = append(answers, fmt.Sprintf("%s at %d, hint: %v", failure.Code, failure.Position, failure.Hint != ""))
+		}
+		if answers[0] != answers[1] {
+			t.Errorf("%s: got %s, want %s", sql, answers[1], answers[0])
+		}
 	}
 }

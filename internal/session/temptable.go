@@ -92,26 +92,6 @@ func (x *execution) truncate(stmt *pg_query.TruncateStmt) error {
 	return nil
 }
 
-// analyze has nothing to do for a temporary table, whose size is always known.
-func (x *execution) analyze(stmt *pg_query.VacuumStmt) error {
-	if stmt.IsVacuumcmd {
-		return types.Unsupported("VACUUM")
-	}
-	if stmt.Rels == nil {
-		return types.Unsupported("ANALYZE of every table")
-	}
-	for _, node := range stmt.Rels {
-		table, err := x.findTemporary("ANALYZE", node.GetVacuumRelation().Relation)
-		if err != nil {
-			return err
-		}
-		if _, err := distinctColumns(table, names(node.GetVacuumRelation().VaCols)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // dropTemporary drops the temporary objects that a statement names. It returns a
 // statement for the others, or nil if there are none.
 func (x *execution) dropTemporary(stmt *pg_query.DropStmt) (*pg_query.Node, error) {

@@ -48,6 +48,12 @@ type cache struct {
 
 func (c *cache) forget(namespace schema.Namespace) { c.facts.Delete(namespace) }
 
+// ForgetStatistics drops all facts and samples.
+func (c *Client) ForgetStatistics() {
+	c.cache.facts.Clear()
+	c.cache.samples.Clear()
+}
+
 // Facts waits for the server only the first time. Later it renews them in the background.
 func (c *Client) Facts(ctx context.Context, namespace schema.Namespace) (*Facts, error) {
 	cached, ok := c.cache.facts.Load(namespace)
