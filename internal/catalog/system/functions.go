@@ -3,7 +3,6 @@ package system
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -41,9 +40,6 @@ func (s *Scope) Kernel(sig string) kernel.Kernel {
 		return valueOf(result), err
 	})
 }
-
-// Functions names the functions that Kernel knows.
-func Functions() []string { return slices.Sorted(maps.Keys(functions())) }
 
 var functions = sync.OnceValue(func() map[string]function {
 	all := map[string]function{
