@@ -40,9 +40,7 @@ func (s *Session) SystemRows(table string) []catalog.Row {
 	var rows []catalog.Row
 	switch table {
 	case "pg_settings":
-		for _, row := range s.settings.Rows() {
-			rows = append(rows, row)
-		}
+		return s.settings.Rows()
 	case "pg_stat_activity":
 		for _, each := range s.hub.all() {
 			rows = append(rows, each.activityRow())

@@ -64,7 +64,7 @@ func newTemplate(st *statement) *template {
 		}
 		// This leaves alone -1, 0x1, 0_0, E'a', 'a''b' and the like.
 		value, rest, ok := cutLiteral(st.Source[start:], quoted)
-		if !ok || value != constantText(constant) || rest != "" && !strings.Contains(" \t\r\n),;", rest[:1]) {
+		if !ok || value != constantText(constant) || rest != "" && !strings.ContainsAny(rest[:1], " \t\r\n),;") {
 			continue
 		}
 		t.pieces, t.quoted, t.declared = append(t.pieces, st.Source[end:start]), append(t.quoted, quoted), append(t.declared, types.Int4)
