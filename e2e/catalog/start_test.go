@@ -226,13 +226,15 @@ func TestASourceThatNeverAnswersHoldsUpNothingElse(t *testing.T) {
 	defer silent.Close()
 	address, _ := source(t, "CREATE TABLE t AS SELECT 7 AS n")
 	flags := []string{"--source", "up=" + address}
-	for _, scheme := range []string{"postgres", "mongodb", "mysql"} {
-		flags = append(flags, "--source", scheme+"="+scheme+"://user:pw@"+silent.Addr().String()+"/a")
+	// With these limits, a wait for MongoDB ends only if it is cancelled.
+	schemes := map[string]string{"postgres": "", "mysql": "", "mongodb": "?serverSelectionTimeoutMS=3600000&connectTimeoutMS=3600000"}
+	for scheme, limits := range schemes {
+		flags = append(flags, "--source", scheme+"="+scheme+"://user:"+secret+"@"+silent.Addr().String()+"/a"+limits)
 	}
 	_, conn := start(t, flags...)
 	expect(t, conn, "TABLE up.t", "7")
 	exec(t, conn, "CREATE VIEW v AS TABLE up.t; SET statement_timeout = 200")
-	for _, schema := range []string{"postgres", "mongodb", "mysql"} {
+	for schema := range schemes {
 		expectError(t, conn, "TABLE "+schema+".t", "57014", "timeout")
 	}
 }

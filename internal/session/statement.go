@@ -68,7 +68,10 @@ func (s *Session) bind(st *statement) error {
 	if st.bound != nil && st.bound.under == key {
 		return nil
 	}
-	view, bound := s.catalog.View(s.conn.Context()), &binding{under: key}
+	// Looking for a table may wait for its source.
+	ctx, cancel := s.newContext()
+	defer cancel(nil)
+	view, bound := s.catalog.View(ctx), &binding{under: key}
 	within := sqlfront.Context{Catalog: view, Env: s.env(view), Source: st.Source, Params: st.declared}
 	if err := bound.bindNode(within, st.Node); err != nil {
 		return err
