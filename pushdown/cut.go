@@ -31,12 +31,19 @@ func (p *planner) cut(node plan.Node, reason string) plan.Node {
 // shapedLike restores the order of a node's columns, which a new join order changes.
 func shapedLike(old, node plan.Node) plan.Node { return shaped(node, old.Output()) }
 
+// maxSentRows bounds the VALUES that a source gets. Its parser nests one level for each row.
+const maxSentRows = 200
+
 // offer asks the one source of a subtree to run all of it.
 func (p *planner) offer(node plan.Node, isRoot bool) (_ *fdw.Fragment, refusal string) {
 	var scans []*plan.Scan
+	listedRows := 0
 	plan.Walk(node, func(n plan.Node) {
-		if scan, ok := n.(*plan.Scan); ok {
-			scans = append(scans, scan)
+		switch n := n.(type) {
+		case *plan.Scan:
+			scans = append(scans, n)
+		case *plan.Values:
+			listedRows = max(listedRows, len(n.Rows))
 		}
 	})
 	if len(scans) == 0 {
@@ -52,6 +59,8 @@ func (p *planner) offer(node plan.Node, isRoot bool) (_ *fdw.Fragment, refusal s
 			return nil, "it combines tables of different sources"
 		case slices.ContainsFunc(scans, func(s *plan.Scan) bool { return len(p.rechecksOf(s)) > 0 }):
 			return nil, "a filter beneath it is local"
+		case listedRows > maxSentRows:
+			return nil, "a long VALUES list is not sent to a source"
 		case !isRoot && plan.IsCorrelated(node):
 			return nil, "it depends on the enclosing query's row"
 		case join != nil && !isRoot && !linksSides(plan.Conjuncts(join.On), plan.ColumnsOf(join.Left), plan.ColumnsOf(join.Right)):

@@ -39,6 +39,10 @@ func (d *dialect) Expr(w *sqlgen.Writer, expr plan.Expr) (sqlgen.Value, error) {
 		if list, ok := plan.Constants(e.List); ok && len(list) >= longList {
 			return d.callOn(w, memberOf(e.Arg.Type(), list), e.Type(), e.Arg)
 		}
+	case *plan.Or:
+		if list := asRowList(e); list != nil {
+			return list.write(d, w)
+		}
 	case *plan.Array:
 		elems, err := d.members(w, e.Elems)
 		return as("["+sqlgen.List(elems)+"]", e.T), err
