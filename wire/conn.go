@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -19,8 +20,8 @@ import (
 
 const goodbyeTimeout = time.Second
 
-// Conn is a client's connection. Context, Terminate, Notice and Warn may be called
-// from any goroutine; the rest belongs to the one that calls the Session.
+// Conn is a client's connection. Any goroutine may describe it, or call Terminate, Notice
+// and Warn; the rest belongs to the one that calls the Session.
 type Conn struct {
 	socket    net.Conn
 	stream    net.Conn // the socket, or TLS over it
@@ -58,6 +59,17 @@ func (c *Conn) PID() uint32 { return c.pid }
 
 // RemoteAddr is the client's address.
 func (c *Conn) RemoteAddr() net.Addr { return c.socket.RemoteAddr() }
+
+// LocalAddr is the address that the client connected to.
+func (c *Conn) LocalAddr() net.Addr { return c.socket.LocalAddr() }
+
+// TLS describes the connection's encryption, if it has any.
+func (c *Conn) TLS() (state tls.ConnectionState, ok bool) {
+	if stream, ok := c.stream.(*tls.Conn); ok {
+		return stream.ConnectionState(), true
+	}
+	return state, false
+}
 
 // Context is done when the client has left or the connection was terminated.
 func (c *Conn) Context() context.Context { return c.ctx }

@@ -45,6 +45,11 @@ func TestActivity(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	watcher.expect("(active)", "SELECT state FROM pg_stat_activity WHERE pid = pg_backend_pid()")
+	const encryption = "SELECT ssl, version FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
+	watcher.expect("(f|NULL)", encryption)
+	dial(t, strings.Replace(proxy.URL("db"), "sslmode=disable", "sslmode=require", 1)).expect("(t|TLSv1.3)", encryption)
+	watcher.expect("(t|t|t|t|scram-sha-256:pgweave)", `SELECT client_port = inet_client_port(), '127.0.0.1:' || inet_server_port() = '`+proxy.Address+`',
+		datid = (SELECT oid FROM pg_database), pg_get_userbyid(usesysid) = user, system_user FROM pg_stat_activity WHERE pid = pg_backend_pid()`)
 	watcher.expect("WARNING 01000", "SELECT pg_cancel_backend(999999)")
 	watcher.expect("(t)", "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'watched'")
 	watcher.expect("SELECT 0", activity)
@@ -138,6 +143,26 @@ func TestErrorsHavePositionsAndHints(t *testing.T) {
 		}
 		if answers[0] != answers[1] {
 			t.Errorf("%s: got %s, want %s", sql, answers[1], answers[0])
+		}
+	}
+}
+
+// Each of PostgreSQL's settings is refused by name, or is of the same kind and takes its own value.
+func TestEverySettingIsKnown(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	for _, row := range harness.Run(w.Oracle.PgConn(), "SELECT name, context FROM pg_settings", nil, false).Rows {
+		shown := harness.Run(w.Ours.PgConn(), "SELECT current_setting($1)", row[:1], false)
+		switch {
+		case shown.Err != nil:
+			if shown.Code() != "0A000" || !strings.Contains(shown.Message(), row[0]) {
+				t.Errorf("%s: %s", row[0], shown)
+			}
+		case row[1] == "user":
+			if _, d := w.DiffOnce("SELECT vartype, unit, min_val, max_val, enumvals FROM pg_settings WHERE name = $1", row[0]); d != nil {
+				t.Errorf("%s: %s", row[0], d)
+			}
+			w.Exec(w.Ours, "SET "+row[0]+" FROM CURRENT")
 		}
 	}
 }

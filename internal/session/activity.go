@@ -1,12 +1,15 @@
 package session
 
 import (
+	"crypto/tls"
 	"net"
 	"strings"
 	"time"
 
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/catalog"
+	"github.com/pgweave/pgweave/internal/catalog/model"
+	"github.com/pgweave/pgweave/internal/catalog/system"
 	"github.com/pgweave/pgweave/internal/settings"
 	"github.com/pgweave/pgweave/wire"
 )
@@ -45,6 +48,10 @@ func (s *Session) SystemRows(table string) []catalog.Row {
 		for _, each := range s.hub.all() {
 			rows = append(rows, each.activityRow())
 		}
+	case "pg_stat_ssl":
+		for _, each := range s.hub.all() {
+			rows = append(rows, each.tlsRow())
+		}
 	case "pg_cursors":
 		return s.cursorRows()
 	case "pg_prepared_statements":
@@ -59,6 +66,7 @@ func (s *Session) activityRow() catalog.Row {
 	s.mu.Unlock()
 	row := catalog.Row{
 		"pid": int64(s.conn.PID()), "datname": s.database, "usename": s.user, "backend_type": "client backend",
+		"datid": int64(system.DatabaseOID), "usesysid": int64(model.AdministratorOID),
 		"application_name": s.settings.Get(settings.ApplicationName), "state": a.state,
 		"query":         strings.ToValidUTF8(a.query[:min(len(a.query), maxShownQuery)], ""),
 		"backend_start": timestamp(s.connected), "xact_start": timestamp(a.transactionBegan),
@@ -69,6 +77,17 @@ func (s *Session) activityRow() catalog.Row {
 	}
 	if a.state != "active" {
 		row["wait_event_type"], row["wait_event"] = "Client", "ClientRead"
+	}
+	return row
+}
+
+func port(address net.Addr) int64 { return int64(address.(*net.TCPAddr).Port) }
+
+func (s *Session) tlsRow() catalog.Row {
+	state, encrypted := s.conn.TLS()
+	row := catalog.Row{"pid": int64(s.conn.PID()), "ssl": encrypted}
+	if encrypted {
+		row["version"], row["cipher"] = strings.Replace(tls.VersionName(state.Version), " ", "v", 1), tls.CipherSuiteName(state.CipherSuite)
 	}
 	return row
 }

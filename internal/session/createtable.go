@@ -72,6 +72,8 @@ func addColumn(table *plan.Table, name string, t types.Type) error {
 		return types.Errorf(pgerrcode.TooManyColumns, "tables can have at most %d columns", maxTableColumns)
 	case slices.ContainsFunc(table.Columns, func(c plan.TableColumn) bool { return c.Name == name }):
 		return repeatedColumn(name)
+	case slices.Contains([]string{"tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"}, name):
+		return types.Errorf(pgerrcode.DuplicateColumn, `column name "%s" conflicts with a system column name`, name)
 	case slices.Contains([]types.OID{types.Record, types.Record.Array(), types.Void, types.Unknown}, t.OID):
 		return types.Errorf(pgerrcode.InvalidTableDefinition, `column "%s" has pseudo-type %s`, name, t.OID.SQLName())
 	}

@@ -27,6 +27,10 @@ var sessionKernels = map[string]func(*Session) kernel.Kernel{
 	"current_query()":            fact((*Session).currentQuery),
 	"pg_backend_pid()":           fact(func(s *Session) int64 { return int64(s.conn.PID()) }),
 	"pg_postmaster_start_time()": fact(func(s *Session) types.Micros { return micros(s.hub.started) }),
+	"pg_conf_load_time()":        fact(func(s *Session) types.Micros { return micros(s.hub.started) }),
+	"system_user()":              fact(func(s *Session) string { return "scram-sha-256:" + s.user }),
+	"inet_client_port()":         fact(func(s *Session) int64 { return port(s.conn.RemoteAddr()) }),
+	"inet_server_port()":         fact(func(s *Session) int64 { return port(s.conn.LocalAddr()) }),
 	"pg_client_encoding()":       fact(func(s *Session) string { return s.settings.Get("client_encoding") }),
 	"getdatabaseencoding()":      fact(func(s *Session) string { return s.settings.Get("server_encoding") }),
 	"pg_is_in_recovery()":        fact(func(s *Session) bool { return s.settings.On("in_hot_standby") }),
@@ -36,7 +40,6 @@ var sessionKernels = map[string]func(*Session) kernel.Kernel{
 	"current_setting(text)":           func(s *Session) kernel.Kernel { return kernel.Strict(s.currentSetting) },
 	"current_setting(text,bool)":      func(s *Session) kernel.Kernel { return kernel.Strict(s.currentSetting) },
 	"set_config(text,text,bool)":      func(s *Session) kernel.Kernel { return kernel.Lenient(s.setConfig) },
-	"pg_sleep(float8)":                func(*Session) kernel.Kernel { return kernel.At1(sleep) },
 	"pg_cancel_backend(int4)":         func(s *Session) kernel.Kernel { return kernel.Of1(s.cancelBackend) },
 	"pg_terminate_backend(int4,int8)": func(s *Session) kernel.Kernel { return kernel.At2(s.terminateBackend) },
 }
@@ -85,14 +88,6 @@ func (s *Session) setConfig(site *kernel.Site, args []types.Value) (_ types.Valu
 		return nil, err
 	}
 	return s.currentSetting(site, args[:1])
-}
-
-func sleep(site *kernel.Site, seconds float64) (string, error) {
-	select {
-	case <-site.Done:
-	case <-time.After(time.Duration(min(seconds, math.MaxInt32) * float64(time.Second))):
-	}
-	return "", site.Cancelled()
 }
 
 func (s *Session) findBackend(pid int64) *Session {

@@ -96,6 +96,9 @@ func New(user string, parameters map[string]string) (*Settings, error) {
 var customName = regexp.MustCompile(`^[\pL_][\pL\d_$]*(\.[\pL_][\pL\d_$]*)+$`)
 
 func unrecognized(name string) error {
+	if slices.Contains(absent, strings.ToLower(name)) {
+		return types.Unsupported(`the configuration parameter "%s"`, name)
+	}
 	return types.Errorf(pgerrcode.UndefinedObject, `unrecognized configuration parameter "%s"`, name)
 }
 
