@@ -207,7 +207,9 @@ func (d *dialect) Expr(w *sqlgen.Writer, expr plan.Expr) (sqlgen.Value, error) {
 		if test, ok := e.Test.(*plan.Compare); e.Kind == plan.AnySubquery && (!ok || test.Op != plan.Eq) {
 			return sqlgen.Value{}, fdw.Refuse("of ANY and ALL, only IN is sent to the source")
 		}
-		return w.Standard(e)
+		v, err := w.Standard(e)
+		v.Expr = e
+		return v, cmp.Or(err, usable(v))
 	}
 	return d.standard(w, expr)
 }

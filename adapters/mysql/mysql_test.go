@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -41,6 +42,7 @@ func TestServers(t *testing.T) {
 			run("remote changes", world.remoteChanges)
 			run("reading writes nothing", world.readingWritesNothing)
 			run("uuid", world.uuid)
+			run("tls", world.tls)
 			run("server defaults", world.serverDefaults)
 			run("rights", world.rights)
 		})
@@ -178,6 +180,20 @@ func (w world) uuid() {
 	w.Check("SELECT u FROM ids ORDER BY u LIMIT 1")
 	w.Check("SELECT u FROM ids WHERE u > '00000002-0000-1000-8000-000000000000'")
 	w.Check("SELECT u FROM ids WHERE u = '0000000F-0000-1000-8000-000000000001'")
+}
+
+// tls meets MySQL's self-signed certificate, and a MariaDB that has none.
+func (w world) tls() {
+	address, _ := url.Parse(w.Source(w.kind))
+	use := func(parameters string) {
+		w.Exec(w.Ours, fmt.Sprintf("ALTER SERVER %s OPTIONS (SET url 'mysql://%s%s?%s')", w.kind, address.Host, address.Path, parameters))
+	}
+	use("tls=true")
+	w.expectError("SELECT a FROM parent", pgerrcode.SQLClientUnableToEstablishSQLConnection, "")
+	use("tls_ca=" + filepath.Join(w.t.TempDir(), "absent.pem"))
+	w.expectError("SELECT a FROM parent", pgerrcode.InvalidParameterValue, "absent.pem")
+	use("tls=false")
+	w.expect("SELECT count(*) FROM parent", "0")
 }
 
 func (w world) reconnect(user, password string) {

@@ -82,7 +82,7 @@ func (s *session) pin(ctx context.Context) error {
 		settings += hashJoins
 	}
 	if _, err := s.ExecContext(ctx, settings, nil); err != nil {
-		return fmt.Errorf("version %s refuses the settings, which need MySQL 8.0.17 or MariaDB 10.2: %w", rows[0]["version"], err)
+		return fmt.Errorf("version %s refuses the settings, which need MySQL 8.0.17 or MariaDB 10.3: %w", rows[0]["version"], err)
 	}
 	_, err = s.ExecContext(ctx, "SET SESSION TRANSACTION READ ONLY", nil)
 	return err

@@ -82,16 +82,16 @@ func command(text string) (parsed bson.D, err error) {
 }
 
 // drainCursor runs a command and steps through its documents without decoding them.
-func drainCursor(ctx context.Context, db *mongo.Database, command bson.D) (documents int64, err error) {
+func drainCursor(ctx context.Context, db *mongo.Database, command bson.D) error {
 	cursor, err := db.RunCommandCursor(ctx, command)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer cursor.Close(ctx)
-	for cursor.Next(ctx) {
-		documents++
+	for more := true; more; {
+		more = cursor.Next(ctx)
 	}
-	return documents, cursor.Err()
+	return cursor.Err()
 }
 
 // printHeader starts a Markdown table whose first column is text, and whose others are figures.

@@ -17,7 +17,7 @@ func makeBaskets(ctx context.Context, db *mongo.Database) error {
 				"quantity": "$$this.l_quantity", "price": "$$this.l_extendedprice", "ship": {"mode": "$$this.l_shipmode", "day": "$$this.l_shipdate"}}}}}`,
 		`"$out": "baskets"`))
 	if err == nil {
-		_, err = drainCursor(ctx, db, pipeline)
+		err = drainCursor(ctx, db, pipeline)
 	}
 	return err
 }

@@ -135,7 +135,7 @@ func (b *bench) floor(ctx context.Context, s *site, ways [][]string) (best time.
 		}
 		took, err := b.best(ctx, func(ctx context.Context) error {
 			for _, c := range commands {
-				if _, err := drainCursor(ctx, s.docs, c); err != nil {
+				if err := drainCursor(ctx, s.docs, c); err != nil {
 					return err
 				}
 			}
