@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/pgweave/pgweave/e2e/tpch"
@@ -21,6 +22,8 @@ func tpchQueries(ctx context.Context, b *bench) error {
 	// Query 15 compares two sums for equality, which doubles would leave to chance.
 	const revenue = "l_extendedprice * (1 - l_discount)"
 	texts[14] = strings.ReplaceAll(texts[14], revenue, "CAST("+revenue+" AS decimal(18, 4))")
+	// Trino cannot group by an alias.
+	texts[14] = regexp.MustCompile(`GROUP BY\s+supplier_no`).ReplaceAllString(texts[14], "GROUP BY l_suppkey")
 	queries := make([]query, len(texts))
 	for i, text := range texts {
 		queries[i] = query{name: fmt.Sprint("q", i+1), sql: text, trino: withTables(strings.TrimRight(text, "; \n"))}
