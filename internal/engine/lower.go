@@ -26,11 +26,18 @@ func (l *lowering) node(node plan.Node) plan.Node {
 	if with, ok := node.(*plan.With); ok && with.Recursive {
 		return &plan.With{ID: with.ID, Name: with.Name, Recursive: true, Body: plan.MapInputs(with.Body, l.node), Input: l.node(with.Input)}
 	}
-	if aggregate, ok := node.(*plan.Aggregate); ok {
-		if faster := l.groupByYears(aggregate); faster != nil {
+	switch n := node.(type) {
+	case *plan.Aggregate:
+		if faster := l.groupByYears(n); faster != nil {
 			return l.node(faster)
 		}
-		node = l.keepInputOrder(aggregate)
+		node = l.keepInputOrder(n)
+	case *plan.Join:
+		if faster := withoutJoin(n); faster != nil {
+			return l.node(faster)
+		}
+	case *plan.Limit:
+		node = l.limitInOrder(n)
 	}
 	node = plan.MapChildren(plan.MapExprs(node, func(e plan.Expr) plan.Expr { return l.correlatedAny(l.expr(e)) }), l.node)
 	switch n := node.(type) {
