@@ -219,8 +219,9 @@ func (m *misfits) filtering(node plan.Node, cond plan.Expr, inputs ...plan.Node)
 func (m *misfits) project(n *plan.Project) plan.Node {
 	out := &plan.Project{Input: n.Input}
 	var carried []*plan.Column
+	own := plan.ColumnsOf(n.Input) // an enclosing query's column cannot be handed on
 	for _, item := range n.Items {
-		if c, plain := item.Expr.(*plan.Column); !plain || m.messages[c.ID] == nil {
+		if c, plain := item.Expr.(*plan.Column); !plain || m.messages[c.ID] == nil || !own[c.ID] {
 			item.Expr = m.expr(item.Expr)
 		} else if m.messages[item.Column.ID] = m.messages[c.ID]; !slices.Contains(carried, m.messages[c.ID]) {
 			carried = append(carried, m.messages[c.ID])

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"slices"
 
 	"github.com/pgweave/pgweave/fdw/plan"
@@ -92,6 +93,9 @@ func (l *lowering) orderOrNumber(node plan.Node) (plan.Node, []plan.SortKey) {
 
 // limitInOrder spells out which rows come first in a correlated subquery, which DuckDB runs as a join.
 func (l *lowering) limitInOrder(n *plan.Limit) plan.Node {
+	if plan.IsCorrelated(&plan.Limit{Input: plan.OneRow(), Count: n.Count, Offset: n.Offset}) {
+		return l.limitByNumber(n)
+	}
 	if _, sorted := n.Input.(*plan.Sort); sorted || !plan.IsCorrelated(n.Input) {
 		return n
 	}
@@ -101,6 +105,26 @@ func (l *lowering) limitInOrder(n *plan.Limit) plan.Node {
 	}
 	limit := &plan.Limit{Input: &plan.Sort{Input: input, Keys: keys}, Count: n.Count, Offset: n.Offset}
 	return &plan.Project{Input: limit, Items: plan.PassThrough(n.Output())}
+}
+
+// limitByNumber filters by row number, because DuckDB's LIMIT cannot read an outer column.
+func (l *lowering) limitByNumber(n *plan.Limit) plan.Node {
+	input, keys := l.exposeOrder(n.Input)
+	numbered, number := l.numbered(input, nil)
+	numbered.(*plan.Window).Calls[0].Order = keys
+	orElse := func(e plan.Expr, absent int64) plan.Expr {
+		fallback := &plan.Const{T: number.T, Value: absent}
+		if e == nil {
+			return fallback
+		}
+		return &plan.Coalesce{Args: []plan.Expr{e, fallback}, T: number.T}
+	}
+	place := &plan.Call{Func: plan.Builtin("-(int8,int8)"), Args: []plan.Expr{number, orElse(checked(checkOffset, n.Offset), 0)}, T: number.T}
+	kept := &plan.Filter{Input: numbered, Cond: plan.AllOf(
+		&plan.Compare{Op: plan.Gt, Left: place, Right: orElse(nil, 0)},
+		&plan.Compare{Op: plan.Le, Left: place, Right: orElse(checked(checkLimit, n.Count), math.MaxInt64)},
+	)}
+	return &plan.Project{Input: &plan.Sort{Input: kept, Keys: []plan.SortKey{{Expr: number}}}, Items: plan.PassThrough(n.Output())}
 }
 
 // withoutJoin computes a lateral side that reads no table, such as unnest(t.tags), straight
