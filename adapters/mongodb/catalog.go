@@ -34,7 +34,7 @@ type catalog struct {
 	sampleSize int
 	lessons    lessons
 	tables     sync.Map // a table's OID to its parsedTable
-	sightings  sync.Map // schema.Namespace to its sighting
+	sightings  sync.Map // a viewpoint to its sighting
 }
 
 func newCatalog(s store, database string, sampleSize int) *catalog {
@@ -85,10 +85,10 @@ func (c *catalog) Describe(ctx context.Context, req fdw.DescribeRequest) (out fd
 	}
 	if text, ok := req.Options[drdlOption]; ok {
 		out.Tables, err = drdl.Parse(text, req.Schema)
+		out.Tables = slices.DeleteFunc(out.Tables, func(t fdw.TableDescription) bool { return !req.Wanted(t.Name) })
 	} else {
 		out, err = c.describeDatabase(ctx, req)
 	}
-	out.Tables = slices.DeleteFunc(out.Tables, func(t fdw.TableDescription) bool { return !req.Wanted(t.Name) })
 	if mismatch, ok := req.Options[schema.MismatchOption]; ok {
 		for _, table := range out.Tables {
 			table.Options[schema.MismatchOption] = mismatch
@@ -100,10 +100,12 @@ func (c *catalog) Describe(ctx context.Context, req fdw.DescribeRequest) (out fd
 // A family is a collection's table with its child tables.
 type family struct {
 	schema.Collection
-	name  string
-	known []fdw.TableDescription
-	shape *infer.Collection
-	err   error
+	name      string
+	known     []fdw.TableDescription
+	viewpoint viewpoint
+	version   string
+	shape     *infer.Collection
+	err       error
 }
 
 // families lists a database's collections, and gives each the name of its table.
@@ -130,6 +132,7 @@ func (c *catalog) families(ctx context.Context, database string, known []fdw.Tab
 				f.known = append(f.known, table)
 			}
 		}
+		f.viewpoint = viewpointOf(f.Namespace, f.known)
 		if all[i] = f; f.name == "" {
 			f.name = names.Claim(collection.Collection)
 		}
@@ -165,29 +168,28 @@ func (c *catalog) describeDatabase(ctx context.Context, req fdw.DescribeRequest)
 		return out, err
 	}
 	families = slices.DeleteFunc(families, func(f *family) bool {
-		c.sightings.LoadOrStore(f.Namespace, sighting{})
+		c.sightings.LoadOrStore(f.viewpoint, sighting{})
 		return !req.Wanted(f.name) &&
 			!slices.ContainsFunc(slices.Concat(f.known, c.sighting(f).news), func(t fdw.TableDescription) bool { return req.Wanted(t.Name) }) &&
 			!slices.ContainsFunc(req.Named, func(name string) bool { return strings.HasPrefix(name, f.name+"_") && !names[name] })
 	})
-	err = eachFamily(ctx, families, func(ctx context.Context, f *family) error {
-		version, err := c.version(ctx, f)
-		if err != nil {
+	err = eachFamily(ctx, families, func(ctx context.Context, f *family) (err error) {
+		if f.version, err = c.version(ctx, f); err != nil {
 			return err
 		}
 		// A new sample may miss the rare field that made Changed report this collection.
 		f.known = slices.Concat(c.sighting(f).news, f.known)
-		if err = c.learn(ctx, f, &schema.Table{Namespace: f.Namespace}); err == nil {
-			c.sightings.Store(f.Namespace, sighting{version: version})
-		}
-		return err
+		c.sightings.Store(f.viewpoint, sighting{})
+		return c.learn(ctx, f, &schema.Table{Namespace: f.Namespace})
 	})
 	if err != nil {
 		return out, err
 	}
 	for _, f := range families {
 		if f.err == nil {
-			out.Tables = append(out.Tables, f.tables(names)...)
+			tables := slices.DeleteFunc(f.tables(names), func(t fdw.TableDescription) bool { return !req.Wanted(t.Name) })
+			c.sightings.Store(viewpointOf(f.Namespace, tables), sighting{version: f.version})
+			out.Tables = append(out.Tables, tables...)
 			continue
 		}
 		out.Skipped = append(out.Skipped, fdw.SkippedTable{Name: f.name, Err: f.err})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"sync"
@@ -23,8 +24,26 @@ type sighting struct {
 	news    []fdw.TableDescription // what Changed found, until Describe hands it over
 }
 
+// A viewpoint is a collection with the tables that an import has of it. Several imports may watch one collection.
+type viewpoint struct {
+	schema.Namespace
+	tables uint64 // a checksum
+}
+
+var checksumSeed = maphash.MakeSeed()
+
+func viewpointOf(namespace schema.Namespace, tables []fdw.TableDescription) viewpoint {
+	v := viewpoint{Namespace: namespace}
+	for _, table := range tables {
+		for _, column := range table.Columns {
+			v.tables += maphash.Comparable(checksumSeed, [3]string{table.Name, column.Name, column.Type.OID.Name()})
+		}
+	}
+	return v
+}
+
 func (c *catalog) sighting(f *family) sighting {
-	stored, _ := c.sightings.Load(f.Namespace)
+	stored, _ := c.sightings.Load(f.viewpoint)
 	last, _ := stored.(sighting)
 	return last
 }
@@ -45,7 +64,7 @@ func (c *catalog) Changed(ctx context.Context, database string, known []fdw.Tabl
 		return nil, err
 	}
 	err = eachFamily(ctx, families, func(ctx context.Context, f *family) error {
-		if _, seen := c.sightings.LoadOrStore(f.Namespace, sighting{}); seen && len(f.known) == 0 {
+		if _, seen := c.sightings.LoadOrStore(f.viewpoint, sighting{}); seen && len(f.known) == 0 {
 			return nil // no import wanted it
 		}
 		version, err := c.version(ctx, f)
@@ -55,7 +74,7 @@ func (c *catalog) Changed(ctx context.Context, database string, known []fdw.Tabl
 		if err := c.learn(ctx, f, &schema.Table{Namespace: f.Namespace}); err != nil {
 			return err
 		}
-		c.sightings.Store(f.Namespace, sighting{version: version})
+		c.sightings.Store(f.viewpoint, sighting{version: version})
 		return nil
 	})
 	if err != nil {
@@ -75,7 +94,7 @@ func (c *catalog) Changed(ctx context.Context, database string, known []fdw.Tabl
 			}
 		}
 		if differs {
-			c.sightings.Store(f.Namespace, last)
+			c.sightings.Store(f.viewpoint, last)
 		}
 		if len(f.known) == 0 {
 			changed[f.name] = true

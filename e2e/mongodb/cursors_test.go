@@ -28,7 +28,7 @@ func TestCursors(t *testing.T) {
 	// One is slow to give its first batch, and one its second.
 	slow := func(name, from string) string {
 		return "CREATE FOREIGN TABLE " + name + ` (n int) SERVER mongodb OPTIONS (table 't', pipeline '[{"$project": {"n": {"$reduce": {
-			"input": {"$range": [0, {"$cond": [{"$gt": ["$_id", ` + from + `]}, 500000, 0]}]}, "initialValue": 0, "in": "$$this"}}}}]');`
+			"input": {"$range": [0, {"$cond": [{"$gt": ["$_id", ` + from + `]}, 150000, 0]}]}, "initialValue": 0, "in": "$$this"}}}}]');`
 	}
 	w.exec("CREATE FOREIGN TABLE t (_id int, pad text) SERVER mongodb;" + slow("first", "0") + slow("second", "3000"))
 	busy, idle := func() bool { return w.activity() > 0 }, func() bool { return w.activity() == 0 }
@@ -63,6 +63,7 @@ func TestCursors(t *testing.T) {
 	}
 
 	w.exec(open)
+	must(0, w.Mongo().Client().Disconnect(t.Context())) // later it would wait for the server
 	server.Stop()
 	if rest := w.run("FETCH ALL FROM c"); !strings.HasPrefix(rest.Code(), "08") {
 		t.Errorf("after the server's end the result had %d rows and the error %v", len(rest.Rows), rest.Err)

@@ -36,6 +36,7 @@ func TestStandalone8(t *testing.T) {
 	server := must(testserver.StartMongo(testserver.Mongo8))
 	t.Cleanup(server.Stop)
 	runCases(t, server, "documents", "filters", "aggregates", "joins", "jsonb", "merged", "misfits")
+	checkKindsOfCollection(newWorld(t, server.URL("kinds")))
 
 	w := newWorld(t, server.URL("shop"))
 	w.Load(harness.MongoDB, "CREATE TABLE t AS SELECT 1 AS n")

@@ -154,14 +154,20 @@ func TestSchemaFollowsTheDocuments(t *testing.T) {
 	w.expectColumns("t", "_id bigint, v float8, later bigint, first boolean")
 
 	// A name that is not found makes pgweave look for changes.
+	w.exec("CREATE SCHEMA second; IMPORT FOREIGN SCHEMA " + w.Mongo().Name() + " FROM SERVER mongodb INTO second")
 	w.Documents("t", `{"_id": 3, "extra": "x"}`)
-	w.expectError("SELECT * FROM missing", "42P01", "missing")
-	w.expect("SELECT extra FROM t WHERE _id = 3", "x")
+	for _, schema := range []string{"public", "second"} {
+		w.expectError("SELECT * FROM "+schema+".missing", "42P01", "missing")
+		w.expect("SELECT extra FROM "+schema+".t WHERE _id = 3", "x")
+	}
 }
 
 func TestKindsOfCollection(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
+	checkKindsOfCollection(newWorld(t))
+}
+
+func checkKindsOfCollection(w world) {
 	const anyCase = `"collation": {"locale": "en", "strength": 2}`
 	w.command(`{"create": "people", ` + anyCase + `}`)
 	w.command(`{"create": "capped", "capped": true, "size": 4096}`)
@@ -191,6 +197,22 @@ func TestKindsOfCollection(t *testing.T) {
 	w.expect(`SELECT count(*) FROM readings WHERE c IS NULL`, "1")
 	w.expect("SELECT _id FROM counts WHERE n > 1 AND _id = 'ANN'", "ANN")
 	w.expect("SELECT _id FROM counts WHERE _id = 'ann'")
+}
+
+// MongoDB refuses a query that is nested more than 200 levels deep.
+func TestHugeConditions(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.Load(harness.MongoDB, "CREATE TABLE t AS SELECT i, i::text AS s FROM generate_series(1, 5) i")
+	deep, sum, arms := "i = 1", "i", ""
+	for n := range 100 {
+		deep, sum = fmt.Sprintf("(i > -%d AND %s OR s = '%[1]d0')", n+1, deep), "(i + "+sum+")"
+		arms += fmt.Sprintf(" WHEN s = '%d' THEN i * %[1]d", n)
+		if n < 14 || n == 99 {
+			w.Check("SELECT i FROM t WHERE " + deep)
+			w.Check("SELECT count(*) FILTER (WHERE " + deep + "), sum(" + sum + "), sum(CASE" + arms + " END) FROM t")
+		}
+	}
 }
 
 func TestBadDefinitions(t *testing.T) {

@@ -101,13 +101,14 @@ func New(layout Layout, met func(*Misfit)) *Decoder {
 		d.faults = append(d.faults, fault{place(0, f.At), f.Err})
 	}
 	d.outputs = make([]output, 0, len(layout.Fields)+len(layout.Checked))
-	for i, f := range slices.Concat(layout.Fields, layout.Checked) {
+	// A checked field comes first, since a misfit in it may be why a computed one does not fit.
+	for i, f := range slices.Concat(layout.Checked, layout.Fields) {
 		out := output{Field: f}
 		if f.Position == 0 || f.At != nil {
 			out.node = place(schema.Level(layout.Unwind, f.At), f.At)
 		}
 		switch {
-		case i >= len(layout.Fields):
+		case i < len(layout.Checked):
 			out.convert = Fits(f.Column)
 		case f.Mode == plan.DescribeMisfit:
 			out.builder, out.convert = types.NewBuilder(types.Text.Type()), Fits(f.Column)
@@ -233,11 +234,18 @@ func (d *Decoder) emit() {
 			out.appendNull()
 		}
 	}
+	if d.faults != nil && d.raised == nil {
+		d.raised = d.fault()
+	}
+}
+
+func (d *Decoder) fault() error {
 	for _, f := range d.faults {
-		if d.raised == nil && !f.node.value.Null() {
-			d.raised = f.err
+		if !f.node.value.Null() {
+			return f.err
 		}
 	}
+	return nil
 }
 
 // emitAbsent gives NULL, unless an array on the field's path may hide values of it.
@@ -254,6 +262,11 @@ func (d *Decoder) emitAbsent(out *output) {
 }
 
 func (d *Decoder) misfit(out *output, v document.Value, above int) {
+	// What a query computes for a row that must fail is of no use, and must not hide the cause.
+	if out.Table == nil && d.fault() != nil {
+		out.appendNull()
+		return
+	}
 	m := &Misfit{Column: out.Column, Path: out.Path[:max(0, len(out.Path)-above)], Value: v}
 	if out.ID != nil {
 		m.ID = d.doc.At(out.ID)

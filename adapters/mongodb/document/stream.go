@@ -4,22 +4,50 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
-// Chunk is some documents, end to end.
+// Chunk is some documents, as the elements of an array, which is how a server sends them.
 type Chunk struct {
 	Bytes []byte
 	Count int
 }
 
+// ChunkOf is the chunk of an array of documents, which it does not copy.
+func ChunkOf(array []byte) Chunk {
+	c := Chunk{Bytes: Of(array).Elements()}
+	for range c.All() {
+		c.Count++
+	}
+	return c
+}
+
+// Extend adds room for a document, which the caller must fill.
+func (c *Chunk) Extend(size int) []byte {
+	c.Bytes = append(slices.Grow(c.Bytes, 2+size), byte(bson.TypeEmbeddedDocument), 0)
+	start := len(c.Bytes)
+	c.Bytes, c.Count = c.Bytes[:start+size], c.Count+1
+	return c.Bytes[start:]
+}
+
 // Add appends a copy of a document.
-func (c *Chunk) Add(doc []byte) { c.Bytes, c.Count = append(c.Bytes, doc...), c.Count+1 }
+func (c *Chunk) Add(doc []byte) { copy(c.Extend(len(doc)), doc) }
 
 // All yields the documents.
 func (c Chunk) All() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for rest := c.Bytes; len(rest) > 0 && yield(rest[:Size(rest)]); {
-			rest = rest[Size(rest):]
+		for rest := c.Bytes; len(rest) > 0; {
+			start := 2
+			for rest[start-1] != 0 {
+				start++
+			}
+			end := start + Size(rest[start:])
+			if !yield(rest[start:end]) {
+				return
+			}
+			rest = rest[end:]
 		}
 	}
 }

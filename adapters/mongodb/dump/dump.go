@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
@@ -254,12 +253,11 @@ func (s *stream) readDocument(chunk *document.Chunk, size int) error {
 	if size < 5 || size > maxDocument {
 		return fmt.Errorf("it claims a size of %d bytes", size)
 	}
-	start := len(chunk.Bytes)
-	chunk.Bytes, chunk.Count = slices.Grow(chunk.Bytes, size)[:start+size], chunk.Count+1
-	if _, err := io.ReadFull(s.file.content, chunk.Bytes[start:]); err != nil {
+	doc := chunk.Extend(size)
+	if _, err := io.ReadFull(s.file.content, doc); err != nil {
 		return err
 	}
-	return document.Check(document.Of(chunk.Bytes[start:]))
+	return document.Check(document.Of(doc))
 }
 
 func (s *stream) Close() { s.file.Close() }

@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
 
 	"github.com/pgweave/pgweave/adapters/mongodb/document"
 )
@@ -23,10 +24,7 @@ type cursor struct {
 	client  *Client
 	conn    *connection
 	session *mongo.Session
-	driver  *mongo.Cursor
-	// While one buffer is decoded, the second may wait and the third be filled.
-	buffers [3][]byte
-	turn    int
+	driver  *driver.BatchCursor
 }
 
 var independent = options.Session().SetCausalConsistency(false)
@@ -41,7 +39,7 @@ func (c *Client) openCursor(ctx context.Context, database string, command func(*
 		return nil, c.explain(ctx, err)
 	}
 	cur := &cursor{client: c, conn: conn, session: session}
-	cur.driver, err = conn.Database(database).RunCommandCursor(mongo.NewSessionContext(ctx, session), command(conn),
+	documents, err := conn.Database(database).RunCommandCursor(mongo.NewSessionContext(ctx, session), command(conn),
 		options.RunCmd().SetReadPreference(conn.preference))
 	if err != nil {
 		if ctx.Err() != nil && mongo.IsNetworkError(err) {
@@ -50,6 +48,8 @@ func (c *Client) openCursor(ctx context.Context, database string, command func(*
 		session.EndSession(ctx)
 		return nil, c.explain(ctx, err)
 	}
+	//nolint:staticcheck // The stable cursor steps through each document, while the server waits for the next request.
+	cur.driver = mongo.BatchCursorFromCursor(documents)
 	return cur, nil
 }
 
@@ -67,21 +67,18 @@ func (c *cursor) sessionCommand(name string) {
 
 // fetch reads the next batch, and returns io.EOF after the last.
 func (c *cursor) fetch(ctx context.Context) (document.Chunk, error) {
-	c.turn = (c.turn + 1) % len(c.buffers)
-	chunk := document.Chunk{Bytes: c.buffers[c.turn][:0]}
-	for (chunk.Count == 0 || c.driver.RemainingBatchLength() > 0) && c.driver.Next(ctx) {
-		if size := len(c.driver.Current) * (c.driver.RemainingBatchLength() + 1); chunk.Count == 0 && cap(chunk.Bytes) < size/2 {
-			chunk.Bytes = make([]byte, 0, min(size+size/8, 2*batchBytes))
+	for !c.driver.Next(ctx) {
+		if err := c.driver.Err(); err != nil {
+			if failed, ok := errors.AsType[driver.Error](err); ok {
+				err = mongo.CommandError{Code: failed.Code, Name: failed.Name, Message: failed.Error(), Labels: failed.Labels}
+			}
+			return document.Chunk{}, c.client.explain(ctx, err)
 		}
-		chunk.Add(c.driver.Current)
+		if c.driver.ID() == 0 {
+			return document.Chunk{}, io.EOF
+		}
 	}
-	if err := c.driver.Err(); err != nil {
-		return chunk, c.client.explain(ctx, err)
-	}
-	if chunk.Count == 0 {
-		return chunk, io.EOF
-	}
-	c.buffers[c.turn] = chunk.Bytes
+	chunk := document.ChunkOf(c.driver.Batch().List)
 	c.driver.SetBatchSize(int32(min(1<<16, 1+batchBytes*chunk.Count/len(chunk.Bytes))))
 	return chunk, nil
 }

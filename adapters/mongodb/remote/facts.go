@@ -39,7 +39,11 @@ type Index struct {
 // Index describes the indexes on a field.
 func (f *Facts) Index(path document.Path) Index { return f.indexes[path.Dotted()] }
 
-const factsLife = 10 * time.Second
+// Facts are renewed in the background after factsLife, and not used after factsLimit.
+const (
+	factsLife  = 5 * time.Second
+	factsLimit = time.Minute
+)
 
 type cache struct {
 	facts   sync.Map // schema.Namespace to *Facts
@@ -54,13 +58,13 @@ func (c *Client) ForgetStatistics() {
 	c.cache.samples.Clear()
 }
 
-// Facts waits for the server only the first time. Later it renews them in the background.
+// Facts waits for the server only if no query has used the collection lately.
 func (c *Client) Facts(ctx context.Context, namespace schema.Namespace) (*Facts, error) {
-	cached, ok := c.cache.facts.Load(namespace)
-	if !ok {
+	cached, _ := c.cache.facts.Load(namespace)
+	facts, ok := cached.(*Facts)
+	if !ok || time.Since(facts.loaded) > factsLimit {
 		return c.loadFacts(ctx, namespace)
 	}
-	facts := cached.(*Facts)
 	if time.Since(facts.loaded) > factsLife && facts.renewing.CompareAndSwap(false, true) {
 		go func() {
 			ctx, cancel := context.WithTimeout(context.Background(), patience)
@@ -132,7 +136,7 @@ func (c *Client) loadShardBounds(ctx context.Context, facts *Facts) error {
 	find := func(collection string, stages ...Stage) bson.D {
 		return Request{Namespace: schema.Namespace{Collection: collection}, Stages: stages}.command("")
 	}
-	err := c.each(ctx, "config", find("collections", Stage{Key: "$match", Value: bson.M{"_id": facts.Namespace.String()}}), func(entry document.Value) {
+	err := c.each(ctx, "config", find("collections", Stage{Key: "$match", Value: bson.M{"_id": facts.String()}}), func(entry document.Value) {
 		if name, direction, _ := document.Next(entry.Field("key").Elements()); !direction.IsString() {
 			facts.ShardKey, _ = document.ParsePath(string(name))
 			id = kept(entry.Field("uuid"))

@@ -179,7 +179,7 @@ func (c *candidates) addScalarsWritten(s string) {
 			c.values = append(c.values, bson.NewDateTimeFromTime(at))
 		}
 	}
-	if s == "" || !strings.Contains("-0123456789IN", s[:1]) {
+	if s == "" || !strings.ContainsAny(s[:1], "-0123456789IN") {
 		return
 	}
 	if d, err := bson.ParseDecimal128(s); err == nil && d.String() == s {

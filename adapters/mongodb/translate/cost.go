@@ -101,7 +101,7 @@ func (p *pipeline) payingHints(hints []plan.Expr) (paying []plan.Expr) {
 		if in, ok := hint.(*plan.In); ok {
 			keys = len(in.List)
 		}
-		if pays(p.fieldsOf(hint), keys, p.share(hint)) {
+		if manageable(hint) && pays(p.fieldsOf(hint), keys, p.share(hint)) {
 			paying = append(paying, hint)
 		}
 	}

@@ -18,6 +18,7 @@ type expression struct {
 	checks []*field
 	faults []fault
 	depth  int
+	nodes  int
 }
 
 // A fault is an error that PostgreSQL raises for some rows.
@@ -26,8 +27,29 @@ type fault struct {
 	err  *types.Error
 }
 
-// maxDepth keeps a query within the nesting that MongoDB allows.
-const maxDepth = 12
+// These keep a query within the size and nesting that MongoDB allows.
+const (
+	maxDepth  = 12
+	maxNodes  = 1000
+	maxFaults = 16
+)
+
+var errTooLarge = fdw.Refuse("the expression is too large for MongoDB")
+
+// manageable bounds a whole condition in the same way. A list of constants has its own limit.
+func manageable(cond plan.Expr) bool {
+	nodes := 0
+	var within func(e plan.Expr, depth int) bool
+	within = func(e plan.Expr, depth int) bool {
+		if _, constant := e.(*plan.Const); constant {
+			return true
+		}
+		nodes++
+		return depth <= 2*maxDepth && nodes <= 4*maxNodes &&
+			!slices.ContainsFunc(plan.Args(e), func(arg plan.Expr) bool { return !within(arg, depth+1) })
+	}
+	return within(cond, 0)
+}
 
 // allFit is nil if no field needs a check. The fields must be readable.
 func allFit(fields []*field) any {
@@ -54,8 +76,8 @@ func distinct(fields []*field) (out []*field) {
 func (x *expression) value(e plan.Expr) (any, error) {
 	x.depth++
 	defer func() { x.depth-- }()
-	if x.depth > maxDepth {
-		return nil, fdw.Refuse("the expression is nested too deeply for MongoDB")
+	if x.nodes++; x.depth > maxDepth || x.nodes > maxNodes || len(x.faults) > maxFaults {
+		return nil, errTooLarge
 	}
 	switch e := e.(type) {
 	case *plan.Const:

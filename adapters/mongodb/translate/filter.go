@@ -2,6 +2,7 @@ package translate
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -56,7 +57,7 @@ func (m matcher) where(e plan.Expr, negated bool) (filter, error) {
 	}
 	f, err := m.test(e, negated)
 	if err != nil && !m.loose {
-		if general, exprErr := m.computedTest(e, negated); exprErr == nil || err == errNoTest {
+		if general, exprErr := m.computedTest(e, negated); exprErr == nil || errors.Is(err, errNoTest) {
 			return general, exprErr
 		}
 	}

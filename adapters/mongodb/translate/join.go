@@ -174,7 +174,7 @@ func (p *pipeline) leftJoinChild(child *pipeline, id *field) error {
 	}
 	// The child's rows go into a field of their own, so the parent keeps its array.
 	rows, elements, position := p.newName(), p.newName(), positionName(1)
-	p.add("$set", doc(elements, cond(op("$and", r.fits, op("$ne", r.value, nil)), "$"+array[0], nil)))
+	p.set(doc(elements, cond(op("$and", r.fits, op("$ne", r.value, nil)), "$"+array[0], nil)))
 	p.add("$unwind", doc("path", "$"+elements, "includeArrayIndex", position, "preserveNullAndEmptyArrays", true))
 	row := bson.D{}
 	for column, f := range child.fields {
@@ -249,7 +249,7 @@ func (p *pipeline) lookup(kind plan.JoinKind, right *pipeline, keys []joinKey) e
 		}
 	}
 	right.match(doc("$expr", op("$and", equal...)))
-	p.add("$set", set)
+	p.set(set)
 	p.add("$lookup", doc("from", right.table.Collection, "localField", local, "foreignField", keys[indexed].right.key(),
 		"let", vars, "pipeline", remote.Pipeline(right.stages), "as", as))
 	p.add("$unwind", doc("path", "$"+as, "preserveNullAndEmptyArrays", kind == plan.LeftJoin))
@@ -259,7 +259,7 @@ func (p *pipeline) lookup(kind plan.JoinKind, right *pipeline, keys []joinKey) e
 			f.At, f.ID, moved[f] = slices.Concat(document.Path{as}, f.At), slices.Concat(document.Path{as}, f.ID), true
 		}
 	}
-	p.checks = append(p.checks, right.checks...)
+	p.checks, p.wantsID = append(p.checks, right.checks...), true
 	if rows := p.rows; !keys[indexed].right.index().Unique {
 		p.rows = func() float64 { return rows() * rowsPerKey }
 	}

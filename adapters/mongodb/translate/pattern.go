@@ -151,7 +151,7 @@ func parseRegexp(source string, anyCase bool) (p pattern, ok bool) {
 				size = 3
 			case strings.HasPrefix(rest, ")?"):
 				size, choices = 2, choices+1
-			case !strings.Contains("()|^$", rest[:1]):
+			case !strings.ContainsAny(rest[:1], "()|^$"):
 				return p, false
 			}
 			fixed = fixed && rest == source
@@ -171,7 +171,7 @@ func parseRegexp(source string, anyCase bool) (p pattern, ok bool) {
 		switch c := letters[0]; {
 		case single && anyCase && unicode.ToLower(c) != unicode.ToUpper(c):
 			atom = "[" + string([]rune{unicode.ToLower(c), unicode.ToUpper(c)}) + "]"
-		case atom[0] == '[' && (anyCase || strings.Contains(":.=", atom[1:2])):
+		case atom[0] == '[' && (anyCase || strings.ContainsAny(atom[1:2], ":.=")):
 			return p, false
 		}
 		if fixed = fixed && single && quantifier == ""; fixed {
@@ -179,7 +179,7 @@ func parseRegexp(source string, anyCase bool) (p pattern, ok bool) {
 		}
 		p.text += atom + quantifier
 	}
-	p.wordy = strings.Trim(p.prefix, scalarLetters) != ""
+	p.wordy = strings.ContainsFunc(p.prefix, func(c rune) bool { return !strings.ContainsRune(scalarLetters, c) })
 	_, err := regexp.Compile(p.text)
 	return p, err == nil && unbounded <= maxUnbounded && choices+strings.Count(source, "|")/4 <= maxChoices
 }
@@ -239,6 +239,9 @@ func (m matcher) matches(f *field, p pattern, negated bool) (filter, error) {
 	switch {
 	case f.trusted():
 	case p.wordy && !negated && f.facts.Sampled(): // one test for each document, and no search for misfits
+		if !f.index().Member {
+			out.match = lastly(out.match)
+		}
 	case p.wordy && !negated:
 		out.match = anyOf(out.match, doc(f.key(), doc("$type", append(bson.A{"object"}, rareTypes...))))
 	case m.loose:

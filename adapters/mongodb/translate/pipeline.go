@@ -72,6 +72,21 @@ func (p *pipeline) add(name string, value any) {
 	p.stages = append(p.stages, remote.Stage{Key: name, Value: value})
 }
 
+// set adds fields to the documents. A column that shows a whole document gets a copy without them.
+func (p *pipeline) set(fields bson.D) {
+	const whole = ownPrefix + "doc"
+	copied := false
+	for _, f := range p.fields {
+		if !f.trusted() && len(f.At) == 0 {
+			f.At, copied = document.Path{whole}, true
+		}
+	}
+	if copied {
+		fields = append(fields, bson.E{Key: whole, Value: "$$ROOT"})
+	}
+	p.add("$set", fields)
+}
+
 func (p *pipeline) match(filter bson.D) {
 	if len(filter) > 0 {
 		p.add("$match", filter)
@@ -247,7 +262,7 @@ func (p *pipeline) project(items []plan.Item, forTop bool) error {
 		set, p.fields[item.Column.ID] = append(set, bson.E{Key: name, Value: values[0]}), computed(item.Column, name)
 	}
 	if p.checks = x.checks; set != nil {
-		p.add("$set", set)
+		p.set(set)
 	}
 	return nil
 }

@@ -82,7 +82,7 @@ func (p *pipeline) sort(keys []plan.SortKey) (out sorting, err error) {
 		order = append(doc(witnessName, -1), order...)
 	}
 	p.checks = x.checks
-	p.add("$set", set)
+	p.set(set)
 	p.add("$sort", order)
 	return out, nil
 }

@@ -234,16 +234,21 @@ func otherText(f *field, test func(text any) any, more ...any) bson.D {
 var opposites = map[string]string{"$lt": "$gte", "$lte": "$gt", "$gt": "$lte", "$gte": "$lt"}
 
 // sieve drops what lies outside a span, so that a rejected document costs one test.
-// The server runs $not before $nor and $exists.
+// The server runs $not first, then $nor, then $type.
 func sieve(s span, test bson.D) bson.D {
 	key := s.field.key()
 	var parts []bson.D
 	for _, e := range test {
 		parts = append(parts, doc(key, doc("$not", doc(opposites[e.Key], e.Value))))
 	}
-	dropped := []bson.D{doc(key, doc("$type", bson.A{"null", "undefined"}))}
 	if hasNaN(s.field.Type.OID) && s.capped() {
-		dropped = append(dropped, doc(key, nan))
+		parts = append(parts, lastly(doc(key, doc("$not", doc("$eq", nan)))))
 	}
-	return allOf(append(parts, noneOf(dropped...), doc(key, doc("$exists", true)))...)
+	return allOf(append(parts, doc(key, doc("$type", valueTypes)))...)
 }
+
+// lastly has the server run a test after the sieves.
+func lastly(filter bson.D) bson.D { return noneOf(noneOf(filter)) }
+
+// valueTypes are all but null and undefined.
+var valueTypes = append(bson.A{"number", "date", "bool", "string", "symbol", "objectId", "object", "array"}, rareTypes...)

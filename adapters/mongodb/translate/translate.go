@@ -51,6 +51,9 @@ func (t *Translator) Judge(scan *plan.Scan, cond plan.Expr) (fdw.Verdict, error)
 	if err != nil {
 		return fdw.Verdict{}, err
 	}
+	if !manageable(cond) {
+		return verdictOn(errTooLarge)
+	}
 	var out filter
 	if p.inElements(cond) {
 		err = p.unwindable()
