@@ -193,7 +193,7 @@ func (s *scope) aggregateLevel(inputs []plan.Expr, what string, at int32) (*scop
 		return nil, err
 	}
 	if level != s && s.findOwn(fromOperand, inputs...) != nil {
-		return nil, s.unsupported(at, "a volatile CASE operand in an aggregate of an outer query")
+		return nil, s.unsupported(at, "a volatile operand of CASE or of a row comparison in an aggregate of an outer query")
 	}
 	if !level.clause.aggregates {
 		return nil, s.errorAt(at, pgerrcode.GroupingError, "%s are not allowed in %s", what, level.clause.name)

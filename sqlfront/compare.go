@@ -209,6 +209,14 @@ func (s *scope) compareRows(name string, lefts, rights []plan.Expr, at int32) (p
 	tests := make([]plan.Expr, len(lefts))
 	for i := range lefts {
 		var err error
+		if plan.CompareOp(name).Orders() && i < len(lefts)-1 {
+			if lefts[i], err = s.once(lefts[i], at); err != nil {
+				return nil, err
+			}
+			if rights[i], err = s.once(rights[i], at); err != nil {
+				return nil, err
+			}
+		}
 		if tests[i], err = s.operate(name, lefts[i], rights[i], at); err != nil {
 			return nil, err
 		}

@@ -30,7 +30,7 @@ func (s *scope) once(e plan.Expr, at int32) (plan.Expr, error) {
 		return e, nil
 	}
 	if !s.clause.hoisting {
-		return nil, s.unsupported(at, "a volatile CASE operand in %s", s.clause.name)
+		return nil, s.unsupported(at, "a volatile operand of CASE or of a row comparison in %s", s.clause.name)
 	}
 	return s.hoist(fromOperand, "operand", e, at), nil
 }

@@ -36,8 +36,13 @@ func (d *dialect) Expr(w *sqlgen.Writer, expr plan.Expr) (sqlgen.Value, error) {
 		arg, err := w.Expr(e.Arg)
 		return sqlgen.Condition("(" + arg.SQL + " IS NULL)"), err
 	case *plan.In:
-		if list, ok := plan.Constants(e.List); ok && len(list) >= longList {
+		// DuckDB evaluates the left side once for each item of a short list.
+		volatile := plan.IsVolatile(e.Arg)
+		if list, ok := plan.Constants(e.List); ok && (len(list) >= longList || volatile) {
 			return d.callOn(w, memberOf(e.Arg.Type(), list), e.Type(), e.Arg)
+		}
+		if list := types.ArrayOf(e.Arg.Type().Bare()); volatile && list.OID != 0 {
+			return d.callOn(w, anyCompares(plan.Eq), e.Type(), e.Arg, &plan.Array{Elems: e.List, T: list})
 		}
 	case *plan.Or:
 		if list := asRowList(e); list != nil {

@@ -102,7 +102,7 @@ func New(table *plan.Table, database string) (*Table, error) {
 		if err != nil {
 			return nil, types.Errorf(pgerrcode.FDWInvalidAttributeValue, "column %q of table %q: %v", declared.Name, table.Name, err)
 		}
-		if elem := column.Type.OID.Elem(); !readable[column.Type.OID] && (!readable[elem] || elem.Array() != column.Type.OID) {
+		if !Readable(column.Type.OID) {
 			return nil, types.Unsupported("type %s for column %q of a MongoDB table", column.Type.OID.SQLName(), declared.Name).
 				WithHint("Declare the column as text or jsonb, and cast it in a view.")
 		}
@@ -110,6 +110,9 @@ func New(table *plan.Table, database string) (*Table, error) {
 	}
 	return t, nil
 }
+
+// Readable reports whether stored values can be read as a type.
+func Readable(t types.OID) bool { return readable[t] || readable[t.Elem()] && t.Elem().Array() == t }
 
 var readable = map[types.OID]bool{
 	types.Bool: true, types.Int2: true, types.Int4: true, types.Int8: true, types.Float4: true, types.Float8: true,

@@ -251,6 +251,9 @@ func (p *pipeline) project(items []plan.Item, forTop bool) error {
 		if p.witness == nil && !forTop {
 			return fdw.Refuse("pgweave computes it faster than MongoDB")
 		}
+		if t := item.Column.T.OID; !schema.Readable(t) {
+			return fdw.Refuse("MongoDB has no values of type %s", t.SQLName())
+		}
 		if err := p.prepare(); err != nil {
 			return err
 		}
