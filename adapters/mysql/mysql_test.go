@@ -42,6 +42,7 @@ func TestServers(t *testing.T) {
 			run("remote changes", world.remoteChanges)
 			run("reading writes nothing", world.readingWritesNothing)
 			run("uuid", world.uuid)
+			run("on_mismatch of the server", world.serverMismatch)
 			run("tls", world.tls)
 			run("server defaults", world.serverDefaults)
 			run("rights", world.rights)
@@ -180,6 +181,14 @@ func (w world) uuid() {
 	w.Check("SELECT u FROM ids ORDER BY u LIMIT 1")
 	w.Check("SELECT u FROM ids WHERE u > '00000002-0000-1000-8000-000000000000'")
 	w.Check("SELECT u FROM ids WHERE u = '0000000F-0000-1000-8000-000000000001'")
+}
+
+func (w world) serverMismatch() {
+	w.Native(w.kind, "SET sql_mode = ''; CREATE TABLE zero (d date); INSERT INTO zero VALUES ('0000-00-00')")
+	w.Exec(w.Ours, fmt.Sprintf("ALTER SERVER %s OPTIONS (ADD on_mismatch 'null')", w.kind))
+	w.expect("SELECT d FROM zero", "NULL")
+	w.Exec(w.Ours, "ALTER FOREIGN TABLE zero OPTIONS (ADD on_mismatch 'error')")
+	w.expectError("SELECT d FROM zero", pgerrcode.DataException, `column "d"`)
 }
 
 // tls meets MySQL's self-signed certificate, and a MariaDB that has none.

@@ -89,6 +89,33 @@ func TestRemoteCollationsAndDefaultsChangeNoAnswer(t *testing.T) {
 	w.Check("SELECT DISTINCT at::date, at::text, extract(hour FROM at) FROM t")
 }
 
+func TestRemoteEncodingChangesNoAnswer(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	address, _ := url.Parse(testserver.Postgres(t))
+	w.Exec(testserver.Connect(t, address.String()), "CREATE DATABASE western TEMPLATE template0 ENCODING 'WIN1252' LOCALE 'C'")
+	address.Path, address.RawQuery = "/western", address.RawQuery+"&client_encoding=UTF8"
+	w.UseSource(harness.Postgres, address.String())
+	// Here the euro sign comes before é, and in Unicode after it.
+	w.Load(harness.Postgres, "CREATE TABLE t (s text); INSERT INTO t VALUES ('€'), ('é'), ('a')")
+	w.Check("SELECT s, octet_length(s), upper(s), md5(s), s::bytea FROM t ORDER BY s")
+	w.Check("SELECT s::bytea FROM t")
+	w.Check("SELECT max(s) FROM t")
+	w.Check("SELECT s FROM t WHERE s IN ('é', '😀')")
+}
+
+func TestImportLeavesOutPartitionsAndWhatCannotBeRead(t *testing.T) {
+	w := newWorld(t, "CREATE TABLE t (n int)")
+	w.Exec(w.source, `CREATE SCHEMA other; CREATE TABLE other.secret (n int);
+		CREATE TABLE other.whole (n int, hidden int) PARTITION BY LIST (n); CREATE TABLE other.part PARTITION OF other.whole DEFAULT;
+		INSERT INTO other.whole VALUES (1, 2); CREATE USER reader PASSWORD 'reads';
+		GRANT USAGE ON SCHEMA other TO reader; GRANT SELECT (n) ON other.whole, other.part TO reader`)
+	w.Exec(w.Ours, "ALTER USER MAPPING FOR PUBLIC SERVER postgres OPTIONS (SET user 'reader', SET password 'reads')")
+	w.Exec(w.Ours, "CREATE SCHEMA other; IMPORT FOREIGN SCHEMA other FROM SERVER postgres INTO other")
+	w.expect(w.Ours, "SELECT relname FROM pg_class WHERE relnamespace = 'other'::regnamespace", "whole")
+	w.expect(w.Ours, "SELECT * FROM other.whole", "1")
+}
+
 func TestRepeatableReadHoldsOneSnapshot(t *testing.T) {
 	w := newWorld(t, "CREATE TABLE t AS SELECT 1 AS n")
 	w.Exec(w.Ours, "BEGIN ISOLATION LEVEL REPEATABLE READ")

@@ -72,6 +72,9 @@ func nested(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
+	if err := warm(ctx, s.docs, "baskets"); err != nil {
+		return err
+	}
 	timings, err := b.race(ctx, s, nestedQueries)
 	printLead(timings)
 	return err

@@ -81,7 +81,6 @@ func (b *bench) race(ctx context.Context, s *site, queries []query) (timings []t
 func (b *bench) time(ctx context.Context, s *site, peers []*trino, q query) (t timing, err error) {
 	t = timing{query: q, peers: make([]time.Duration, len(peers))}
 	var errs []error
-	// The floor comes first, and so brings the data into MongoDB's cache.
 	if t.floor, err = b.floor(ctx, s, q.floors); err != nil {
 		return t, err
 	}

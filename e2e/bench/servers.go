@@ -210,10 +210,21 @@ func (b *bench) load(ctx context.Context, set dataSet) error {
 		}
 		return makeBaskets(ctx, db)
 	})
-	if err == nil {
-		b.loaded[set] = data
+	if err != nil {
+		return err
 	}
-	return err
+	b.loaded[set] = data
+	return warm(ctx, db, tpch.Documents...)
+}
+
+// warm reads collections into MongoDB's cache, so that whoever is timed first does not wait for the disk.
+func warm(ctx context.Context, db *mongo.Database, collections ...string) error {
+	for _, name := range collections {
+		if _, err := db.Collection(name).CountDocuments(ctx, bson.M{"absent": 1}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *bench) loadTables(ctx context.Context, data *tpch.Data, url, schema string) error {
