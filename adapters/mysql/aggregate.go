@@ -54,6 +54,10 @@ func (d *dialect) Aggregate(use *sqlgen.AggregateUse) (v sqlgen.Value, err error
 		if d.picksArgument(f, args) {
 			n := noteOf(args[0])
 			v = sqlgen.Value{SQL: use.Apply(strings.ToUpper(f.Name), list), Type: args[0].Type, Note: note{length: n.length, unsigned: n.unsigned}}
+			// When MySQL keeps a group's extreme, it converts text from another character set a second time.
+			if (f.Name == "min" || f.Name == "max") && isText(v.Type) && strings.Contains(list, "CONVERT(") {
+				v.SQL = "CAST(" + use.Apply(strings.ToUpper(f.Name), "CAST("+list+" AS BINARY)") + " AS CHAR)"
+			}
 		}
 	}
 	if v.SQL == "" {

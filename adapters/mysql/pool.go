@@ -57,6 +57,9 @@ const pinnedSettings = `time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', 
 const hashJoins = `, join_cache_level = CAST(GREATEST(@@join_cache_level, 4) AS UNSIGNED),
 	join_buffer_size = CAST(GREATEST(@@join_buffer_size, 8388608) AS UNSIGNED)`
 
+// MariaDB's cache of subquery results takes 'a' and 'A' for the same outer value.
+const noSubqueryCache = `, optimizer_switch = 'subquery_cache=off'`
+
 func connect(ctx context.Context, connector driver.Connector) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, relational.ConnectTimeout)
 	defer cancel()
@@ -79,7 +82,7 @@ func (s *session) pin(ctx context.Context) error {
 	s.id, s.host, s.flavor = rows[0]["id"], rows[0]["host"], flavorOf(rows[0]["version"])
 	settings := "SET NAMES utf8mb4 COLLATE " + s.bytewise() + ", " + pinnedSettings
 	if s.mariaDB {
-		settings += hashJoins
+		settings += hashJoins + noSubqueryCache
 	}
 	if _, err := s.ExecContext(ctx, settings, nil); err != nil {
 		return fmt.Errorf("version %s refuses the settings, which need MySQL 8.0.17 or MariaDB 10.3: %w", rows[0]["version"], err)

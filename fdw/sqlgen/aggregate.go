@@ -43,7 +43,14 @@ func (w *Writer) aggregate(n *plan.Aggregate) (*block, error) {
 	if n.Sets != nil && !w.features.GroupingSets {
 		return nil, fdw.Refuse("the source has no grouping sets")
 	}
-	b, err := w.groupInput(n)
+	outer := outerArguments(n)
+	if outer != nil && !w.features.Lateral {
+		return nil, fdw.Refuse("the source cannot aggregate the columns of an enclosing query")
+	}
+	for _, c := range outer {
+		defer w.Bind(c, w.columns[c.ID])
+	}
+	b, err := w.groupInput(n, outer)
 	if err != nil {
 		return nil, err
 	}
@@ -66,12 +73,41 @@ func (w *Writer) aggregate(n *plan.Aggregate) (*block, error) {
 	return b, nil
 }
 
+// outerArguments lists the columns of the calls that read only an enclosing query's. SQL
+// would take such a call for an aggregate of that query, so they must pass through the input.
+func outerArguments(n *plan.Aggregate) (outer []*plan.Column) {
+	for _, call := range n.Calls {
+		read := freeColumns(plan.Exprs(&plan.Aggregate{Calls: []plan.AggregateCall{call}}))
+		if call.Func.Sig != plan.Grouping.Sig && !slices.ContainsFunc(read, func(c *plan.Column) bool { return plan.AllColumnsOf([]plan.Expr{c}, n.Input) }) {
+			outer = append(outer, read...)
+		}
+	}
+	return distinctColumns(outer)
+}
+
+// freeColumns lists the columns that expressions read outside their subqueries.
+func freeColumns(exprs []plan.Expr) (columns []*plan.Column) {
+	for _, e := range exprs {
+		inner := freeColumns(plan.Args(e))
+		switch e := e.(type) {
+		case *plan.Column:
+			inner = append(inner, e)
+		case *plan.AnyElement:
+			inner = slices.DeleteFunc(inner, func(c *plan.Column) bool { return c.ID == e.Elem.ID })
+		case *plan.Subquery:
+			inner = slices.DeleteFunc(inner, func(c *plan.Column) bool { return plan.AllColumnsOf([]plan.Expr{c}, e.Plan) })
+		}
+		columns = append(columns, inner...)
+	}
+	return columns
+}
+
 // groupInput writes an aggregate's input. A group's SQL stands in both GROUP BY and
 // the select list, so groups that must not be repeated are computed beneath. In
 // grouping sets that also keeps equal groups, and arguments like them, apart.
-func (w *Writer) groupInput(n *plan.Aggregate) (*block, error) {
-	input := &plan.Project{Input: n.Input, Items: slices.Concat(plan.PassThrough(n.Input.Output()), n.Groups)}
-	if n.Sets != nil || slices.ContainsFunc(n.Groups, func(g plan.Item) bool { return !groupsInline(g.Expr, n.Input) }) {
+func (w *Writer) groupInput(n *plan.Aggregate, outer []*plan.Column) (*block, error) {
+	input := &plan.Project{Input: n.Input, Items: slices.Concat(plan.PassThrough(n.Input.Output()), plan.PassThrough(outer), n.Groups)}
+	if n.Sets != nil || outer != nil || slices.ContainsFunc(n.Groups, func(g plan.Item) bool { return !groupsInline(g.Expr, n.Input) }) {
 		b, err := w.node(input)
 		if err != nil {
 			return nil, err
