@@ -114,6 +114,14 @@ type Snapshotter interface {
 	Snapshot(ctx context.Context) (Source, error)
 }
 
+// Finder is a Source that runs lookups without planning each execution.
+type Finder interface {
+	// Find runs SELECT columns FROM table WHERE column = $1, for a key that is not NULL.
+	// The plan is as it was bound, and the same pointer each time. A nil Reader without
+	// an error leaves the query to be planned.
+	Find(ctx context.Context, env *types.Env, lookup plan.Node, key types.Value) (Reader, error)
+}
+
 // StatisticsKeeper is a Source that remembers sizes, indexes or samples for a while.
 type StatisticsKeeper interface {
 	// ForgetStatistics makes the next plan ask the source again. ANALYZE calls it.

@@ -1,6 +1,9 @@
 package wire
 
-import "io"
+import (
+	"io"
+	"sync/atomic"
+)
 
 const (
 	probeBytes  = 16 << 10
@@ -13,7 +16,8 @@ type input struct {
 	source io.Reader
 	turn   chan struct{} // held by whoever reads from source
 	ahead  chan []byte
-	rest   []byte // of the chunk last taken from ahead
+	rest   []byte      // of the chunk last taken from ahead
+	lively atomic.Bool // Read has been called since the last probe
 }
 
 func newInput(source io.Reader) *input {
@@ -21,6 +25,7 @@ func newInput(source io.Reader) *input {
 }
 
 func (in *input) Read(p []byte) (int, error) {
+	in.lively.Store(true)
 	for len(in.rest) == 0 {
 		select {
 		case in.rest = <-in.ahead:
@@ -38,8 +43,11 @@ func (in *input) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// probe starts one read unless one is under way, and calls gone if it fails.
+// probe starts one read unless others are being made, and calls gone if it fails.
 func (in *input) probe(gone func(error)) {
+	if in.lively.Swap(false) {
+		return
+	}
 	select {
 	case in.turn <- struct{}{}:
 	default:

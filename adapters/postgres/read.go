@@ -23,7 +23,7 @@ import (
 // was altered, the query is written again for the tables as they are now.
 func (q *query) Open(ctx context.Context) (fdw.Reader, error) {
 	reader, err := q.start(ctx, !q.dialect.replan)
-	if failure, ok := errors.AsType[*types.Error](err); !ok || !strings.HasPrefix(failure.Code, "42") && failure.Code != pgerrcode.FeatureNotSupported {
+	if !mayBeAltered(err) {
 		return reader, err
 	}
 	q.source.shapes.Clear()
@@ -34,6 +34,11 @@ func (q *query) Open(ctx context.Context) (fdw.Reader, error) {
 		return nil, rewriting
 	}
 	return again.start(ctx, false)
+}
+
+func mayBeAltered(err error) bool {
+	failure, ok := errors.AsType[*types.Error](err)
+	return ok && (strings.HasPrefix(failure.Code, "42") || failure.Code == pgerrcode.FeatureNotSupported)
 }
 
 func (q *query) start(ctx context.Context, prepared bool) (fdw.Reader, error) {
@@ -73,10 +78,10 @@ func (q *query) send(ctx context.Context, conn *pgconn.PgConn, prepared bool) (*
 	var rows *pgconn.ResultReader
 	if !prepared {
 		rows = conn.ExecParams(ctx, q.sql, values, oids, nil, binaryResults)
-	} else if name, err := statementsOf(conn).prepare(ctx, conn, q.sql, oids); err != nil {
+	} else if statement, err := statementsOf(conn).prepare(ctx, conn, q.sql, oids); err != nil {
 		return nil, err
 	} else {
-		rows = conn.ExecPrepared(ctx, name, values, nil, binaryResults)
+		rows = conn.ExecStatement(ctx, statement, values, nil, binaryResults)
 	}
 	if len(rows.FieldDescriptions()) > 0 {
 		return rows, nil
@@ -106,22 +111,22 @@ func statementsOf(conn *pgconn.PgConn) *statements {
 	return s
 }
 
-func (s *statements) prepare(ctx context.Context, conn *pgconn.PgConn, sql string, oids []uint32) (string, error) {
+func (s *statements) prepare(ctx context.Context, conn *pgconn.PgConn, sql string, oids []uint32) (*pgconn.StatementDescription, error) {
 	if known := s.bySQL[sql]; known != nil && slices.Equal(known.ParamOIDs, oids) {
-		return known.Name, nil
+		return known, nil
 	}
 	if old := s.slots[s.next]; old != nil {
 		s.forget(old.SQL)
 		if err := conn.Deallocate(ctx, old.Name); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 	made, err := conn.Prepare(ctx, "pgweave"+strconv.Itoa(s.next), sql, oids)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	s.slots[s.next], s.bySQL[sql], s.next = made, made, (s.next+1)%len(s.slots)
-	return made.Name, nil
+	return made, nil
 }
 
 func (s *statements) forget(sql string) { delete(s.bySQL, sql) }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pgweave/pgweave/adapters/internal/relational"
 	"github.com/pgweave/pgweave/fdw"
+	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 )
 
@@ -45,6 +46,7 @@ type server struct {
 	pool         *pgxpool.Pool
 	shapes       relational.Cache[relational.Name, *shape]
 	estimates    relational.Cache[string, estimate]
+	lookups      relational.Cache[plan.Node, *lookupText]
 }
 
 type source struct {
@@ -88,6 +90,7 @@ func open(s fdw.Server) (fdw.Source, error) {
 func (s *source) ForgetStatistics() {
 	s.shapes.Clear()
 	s.estimates.Clear()
+	s.lookups.Clear()
 }
 
 // Close implements fdw.Source.

@@ -29,7 +29,9 @@ type dialogue struct {
 
 func dial(t testing.TB, url string) *dialogue {
 	t.Helper()
-	hijacked := must(must(pgconn.Connect(t.Context(), url))(t).Hijack())(t)
+	conn := must(pgconn.Connect(t.Context(), url))(t)
+	check(t, conn.SyncConn(t.Context())) // after a slow write, the driver's own reader would take the first answer
+	hijacked := must(conn.Hijack())(t)
 	t.Cleanup(func() { _ = hijacked.Conn.Close() })
 	return &dialogue{t: t, Conn: hijacked.Conn, frontend: pgproto3.NewFrontend(hijacked.Conn, hijacked.Conn)}
 }

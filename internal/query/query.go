@@ -50,6 +50,9 @@ type Request struct {
 
 // Open starts a query. Cancelling ctx stops it, at its sources too.
 func (r *Runner) Open(ctx context.Context, req Request) (fdw.Reader, error) {
+	if reader, err := find(ctx, req); reader != nil || err != nil {
+		return reader, err
+	}
 	cut, functions, err := prepare(ctx, req)
 	if err != nil {
 		return nil, err
