@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -168,10 +169,10 @@ func (c *Client) unreachable(err error) *types.Error {
 	return c.report(pgerrcode.SQLClientUnableToEstablishSQLConnection, "could not connect to", err)
 }
 
+// secretInURL finds a password by its place. A search for its text would show it, where it is also a word of the message.
+var secretInURL = regexp.MustCompile(`(://[^:@/ ]*:)[^@ ]*(@)|(Password=)[^& ]*`)
+
 func (c *Client) report(code, what string, err error) *types.Error {
-	cause := err.Error()
-	if password := c.server.Password; password != "" {
-		cause = strings.NewReplacer(password, "***", url.QueryEscape(password), "***").Replace(cause)
-	}
+	cause := secretInURL.ReplaceAllString(err.Error(), "${1}${3}***$2")
 	return types.Errorf(code, "%s server %q (MongoDB at %s): %s", what, c.server.Name, c.address.Host, strings.ToValidUTF8(cause, "?"))
 }

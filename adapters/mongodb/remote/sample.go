@@ -43,17 +43,21 @@ type sampleKey struct {
 }
 
 const (
-	// sampledAbove is the size from which a wrong estimate costs more than a sample does.
-	sampledAbove = 50_000
+	// Below leastSampled documents, too few can be drawn without a scan.
+	leastSampled = 10_000
+	large        = 50_000
 	sampleLife   = 10 * time.Minute
 	// maxSampled bounds the bytes of a sampled value.
 	maxSampled = 256
 )
 
-// Sampled reports whether FieldSample has anything to give.
-func (f *Facts) Sampled() bool { return f.Kind == schema.Ordinary && f.Documents >= sampledAbove }
+// HasSamples reports whether FieldSample has anything to give.
+func (f *Facts) HasSamples() bool { return f.Kind == schema.Ordinary && f.Documents >= leastSampled }
 
-// FieldSample draws a thousand documents. It draws again when they are old, or the collection has doubled.
+// Large reports whether the collection has samples, and is worth planning for.
+func (f *Facts) Large() bool { return f.HasSamples() && f.Documents >= large }
+
+// FieldSample draws up to a thousand documents. It draws again when they are old, or the collection has doubled.
 func (c *Client) FieldSample(ctx context.Context, facts *Facts, path document.Path) (*Sample, error) {
 	key := sampleKey{facts.Namespace, path.Dotted()}
 	if cached, ok := c.cache.samples.Load(key); ok {
@@ -62,7 +66,7 @@ func (c *Client) FieldSample(ctx context.Context, facts *Facts, path document.Pa
 		}
 	}
 	stream, err := c.Read(ctx, Request{Namespace: facts.Namespace, Stages: []Stage{
-		{Key: "$sample", Value: bson.M{"size": DefaultSample}}, {Key: "$project", Value: bson.M{key.field: 1}},
+		{Key: "$sample", Value: bson.M{"size": min(DefaultSample, int(facts.Documents)/randomShare)}}, {Key: "$project", Value: bson.M{key.field: 1}},
 	}})
 	if err != nil {
 		return nil, err

@@ -25,12 +25,16 @@ const (
 	callCost      = 250
 	checkCost     = 150
 	groupCost     = 2000
+	unwindCost    = 1200 // for each element
 	// engineCost is what pgweave spends to start local work.
 	engineCost = 2e6
 )
 
-// smallCollection is the size up to which $group is not noticeably slower than any other way.
-const smallCollection = 100_000
+// On a small collection, a $group that spares the network may take a little longer than sending the rows.
+const (
+	smallCollection = 100_000
+	unnoticed       = 75e6
+)
 
 // transferCost is for one document of these fields.
 func (p *pipeline) transferCost(fields []decode.Field) float64 {
@@ -53,9 +57,6 @@ func (p *pipeline) shipCost(fields []*field) float64 {
 
 // groupingPays compares a $group with sending its columns.
 func (p *pipeline) groupingPays(n *plan.Aggregate, checks int, groups func() float64) error {
-	if p.facts.Documents <= smallCollection || p.witness != nil {
-		return nil
-	}
 	perRow := float64(keyCost*len(n.Groups) + checkCost*checks)
 	for _, call := range n.Calls {
 		if call.Args != nil || call.Filter != nil {
@@ -63,10 +64,23 @@ func (p *pipeline) groupingPays(n *plan.Aggregate, checks int, groups func() flo
 		}
 	}
 	ship := p.shipCost(distinct(append(p.fieldsOf(plan.Exprs(n)...), p.checks...)))
-	if perRow == 0 || p.rows()*(perRow/float64(max(1, p.facts.Shards))-ship)+groups()*(groupCost+ship) <= engineCost {
+	perRow, perGroup := perRow/float64(max(1, p.facts.Shards))-ship, groupCost+ship
+	allowed := engineCost
+	if p.facts.Documents <= smallCollection {
+		allowed = unnoticed
+	}
+	// The first tests need no sample.
+	if p.witness != nil || len(n.Groups) == 0 && perRow <= 0 || p.facts.Documents*(perRow+perGroup) <= allowed ||
+		p.rows()*perRow+groups()*perGroup <= allowed {
 		return nil
 	}
 	return fdw.Refuse("over this link, sending the rows is faster than MongoDB's $group")
+}
+
+// unwindingPays is true where whole arrays take longer to send than the server takes to cut them down.
+func (p *pipeline) unwindingPays() bool {
+	return p.table.Unwind != nil && p.facts.Large() &&
+		p.facts.Bytes/p.facts.Documents/p.Client.LinkSpeed()*1e9 > rowsPerArray*unwindCost
 }
 
 // payingHints keeps the hints that spare more than they cost. MongoDB uses an index
@@ -89,7 +103,7 @@ func (p *pipeline) payingHints(hints []plan.Expr) (paying []plan.Expr) {
 		if len(fields) == 1 && fields[0].index().Leads {
 			cost = float64(keys)*seekCost + documents*share*(scanCost+fetchCost+ship)
 		}
-		if cost >= documents*(scanCost+ship) && (p.facts.Sampled() || float64(keys) > documents/2) {
+		if cost >= documents*(scanCost+ship) && (p.facts.Large() || float64(keys) > documents/2) {
 			return false
 		}
 		narrowed = append(narrowed, fields...)
@@ -136,10 +150,11 @@ func (p *pipeline) split(whole remote.Request, layout decode.Layout) []remote.Re
 		return single
 	}
 	key, bounds := p.facts.ShardKey, p.facts.ShardBounds
-	if p.facts.Shards <= 1 && p.facts.Sampled() {
+	if p.facts.Shards <= 1 && p.facts.Large() {
 		const worthwhile = 50e6
-		spare := p.transferCost(layout.Fields) - fetchCost
-		if spare*p.facts.Documents < worthwhile || (spare+fetchCost)*p.rows()-fetchCost*p.facts.Documents < worthwhile {
+		// Ranges are read through the index, which on a busy server may cost twice as much.
+		transfer, needed := p.transferCost(layout.Fields), 2*fetchCost*p.facts.Documents+worthwhile
+		if transfer*p.facts.Documents < needed || transfer*p.rows() < needed {
 			return single
 		}
 		if ids, _ := p.Client.FieldSample(p.Context, p.facts, document.ID); ids != nil && len(ids.Values) > 0 {

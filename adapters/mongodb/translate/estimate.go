@@ -29,9 +29,17 @@ func (p *pipeline) documents() float64 {
 	return p.facts.Documents
 }
 
-// sample is nil if there is none. A server that fails here fails the query too, which reports it.
+// sample is nil unless a wrong estimate of a filter would cost more than a sample does.
 func (p *pipeline) sample(f *field) *remote.Sample {
-	if f == nil || f.trusted() || !f.facts.Sampled() || f.Table.Pipeline != nil || f.level() > 0 {
+	if f == nil || f.trusted() || !f.facts.Large() {
+		return nil
+	}
+	return p.anySample(f)
+}
+
+// anySample is nil if there is none. A server that fails here fails the query too, which reports it.
+func (p *pipeline) anySample(f *field) *remote.Sample {
+	if f == nil || f.trusted() || !f.facts.HasSamples() || f.Table.Pipeline != nil || f.level() > 0 {
 		return nil
 	}
 	sample, _ := p.Client.FieldSample(p.Context, f.facts, f.Path)
@@ -193,7 +201,7 @@ func (p *pipeline) groupRows(groups []plan.Item) func() float64 {
 		}
 		count := 1.0
 		for _, group := range groups {
-			if s := input.sample(input.stored(group.Expr)); s != nil {
+			if s := input.anySample(input.stored(group.Expr)); s != nil {
 				count *= distinctValues(s, input.documents())
 			} else {
 				count *= 1 / equalShare

@@ -155,7 +155,11 @@ func (f *field) joins() bson.D {
 		return noneOf(doc("_id", doc("$type", append(bson.A{"null", "object"}, rareTypes...))))
 	}
 	if r, err := f.read(); err == nil {
-		return doc("$expr", op("$and", r.fits, op("$ne", r.value, nil)))
+		valid := doc("$expr", op("$and", r.fits, op("$ne", r.value, nil)))
+		if f.Type.OID == types.Int8 {
+			return anyOf(doc("_id", doc("$type", bson.A{"int", "long"})), valid)
+		}
+		return valid
 	}
 	if f.Type.OID == types.UUID {
 		return noneOf(doc("_id", doc("$not", doc("$type", "binData"))))

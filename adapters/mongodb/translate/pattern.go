@@ -238,7 +238,7 @@ func (m matcher) matches(f *field, p pattern, negated bool) (filter, error) {
 	}
 	switch {
 	case f.trusted():
-	case p.wordy && !negated && f.facts.Sampled(): // one test for each document, and no search for misfits
+	case p.wordy && !negated && f.facts.Large(): // one test for each document, and no search for misfits
 		if !f.index().Member {
 			out.match = lastly(out.match)
 		}

@@ -275,6 +275,9 @@ func (p *pipeline) request(stages []remote.Stage) remote.Request {
 }
 
 func (p *pipeline) query(output []*plan.Column) *Query {
+	if p.unwindingPays() {
+		_ = p.unwind() // what the server cannot unwind, the decoder does
+	}
 	q := &Query{pipeline: p, Skip: p.skip}
 	q.Layout.Fields = make([]decode.Field, len(output))
 	for i, column := range output {
@@ -316,7 +319,7 @@ func (p *pipeline) projection(layout decode.Layout) []remote.Stage {
 			paths = append(paths, f.At.PlainPrefix())
 		}
 		// Where the _id would slow a large scan, a second query finds it for the error's message.
-		if f.ID != nil && (p.wantsID || f.Mode == plan.DescribeMisfit || p.limited || !p.facts.Sampled()) {
+		if f.ID != nil && (p.wantsID || f.Mode == plan.DescribeMisfit || p.limited || !p.facts.Large()) {
 			paths = append(paths, f.ID)
 		}
 	}

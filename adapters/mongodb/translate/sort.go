@@ -166,7 +166,7 @@ func (p *pipeline) top(keys []plan.SortKey, count int64) error {
 		p.add("$limit", count)
 		return err
 	}
-	if count > maxTop && p.facts.Sampled() {
+	if count > maxTop && p.facts.Large() {
 		return fdw.Refuse("pgweave sorts many rows faster than MongoDB")
 	}
 	scan := slices.Clip(p.stages)

@@ -203,7 +203,7 @@ func (m matcher) within(s span) (filter, error) {
 			}
 			return op("$and", within...)
 		}))
-	case f.Type.OID.IsInteger() && !f.index().Member && !f.facts.Sampled():
+	case f.Type.OID.IsInteger() && !f.index().Member && !f.facts.Large():
 		r, _ := f.read()
 		branches = append(branches, others, doc(f.key(), doc("$type", bson.A{"double", "decimal"}), "$expr", op("$not", r.fits)))
 	default:
