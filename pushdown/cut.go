@@ -141,3 +141,11 @@ func (p *planner) merge(j *innerJoins, a, b int) bool {
 	j.inputs, j.conds = slices.Delete(j.inputs, b, b+1), rest.conds
 	return true
 }
+
+// tableRows estimates a whole table.
+func (p *planner) tableRows(table *plan.Table) float64 {
+	if whole, _ := p.compile(p.source(table), &plan.Scan{Table: table}); whole != nil {
+		return whole.Rows(p.ctx)
+	}
+	return 0
+}

@@ -37,7 +37,7 @@ func (p *planner) aggregateBelowJoins(n *plan.Aggregate) plan.Node {
 	}
 	holder := j.inputs[at].(*fdw.Fragment)
 	s := split{planner: p, partial: &plan.Aggregate{Input: remoteOf(holder).node}, final: &plan.Aggregate{}}
-	if !s.groupBy(holder, j.conds, n.Groups) {
+	if !p.hasRepeatedKeys(holder, j) || !s.groupBy(holder, j.conds, n.Groups) {
 		return n
 	}
 	result := &plan.Project{Input: s.final}
@@ -89,6 +89,20 @@ func (p *planner) holderOfArguments(inputs []plan.Node, calls []plan.AggregateCa
 		}
 	}
 	return best
+}
+
+// hasRepeatedKeys reports whether a fragment has more rows than the tables that it
+// joins. Otherwise its key is probably unique, whatever its source guesses.
+func (p *planner) hasRepeatedKeys(holder *fdw.Fragment, j innerJoins) bool {
+	return !slices.ContainsFunc(j.inputs, func(input plan.Node) bool {
+		other, ok := input.(*fdw.Fragment)
+		if !ok || other == holder || !linksSides(j.conds, plan.ColumnsOf(holder), plan.ColumnsOf(other)) {
+			return false
+		}
+		return slices.ContainsFunc(remoteOf(other).Tables, func(table *plan.Table) bool {
+			return p.tableRows(table)*partialShrinkage > holder.Query.Rows(p.ctx)
+		})
+	})
 }
 
 // split is an aggregate in two steps.

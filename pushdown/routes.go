@@ -59,11 +59,7 @@ func isComparisonWithConstant(e plan.Expr) bool { return slices.ContainsFunc(pla
 func (p *planner) storedRows(remote *Remote, target plan.Expr) (rows float64) {
 	p.descend(remote.node, &plan.IsNull{Arg: target}, func(leaf plan.Node, cond plan.Expr) plan.Node {
 		if scan, ok := leaf.(*plan.Scan); ok && infallible(cond) {
-			if len(scan.Filters) == 0 && leaf == remote.node {
-				rows = remote.Rows(p.ctx)
-			} else if whole, _ := p.compile(remote.source, &plan.Scan{Table: scan.Table}); whole != nil {
-				rows = whole.Rows(p.ctx)
-			}
+			rows = p.tableRows(scan.Table)
 		}
 		return leaf
 	})
