@@ -236,6 +236,10 @@ func (c *catalog) describeTable(ctx context.Context, from *plan.Table, known []f
 			WithHint("Name the collection in the option table, or declare the columns.")
 	}
 	f := &family{Collection: found[0], known: known}
+	// Taking the version renews the size by which the sample is drawn.
+	if _, err := c.version(ctx, f); err != nil {
+		return out, err
+	}
 	if err := c.learn(ctx, f, table); err != nil {
 		return out, err
 	}

@@ -53,8 +53,21 @@ type size struct {
 	shards           int // 0 unless it is read through mongos
 }
 
-// size is zero for a view, or for a user who may not ask.
-func (c *Client) size(ctx context.Context, collection schema.Collection) (total size, err error) {
+type measurement struct {
+	size
+	taken time.Time
+}
+
+// size spares the server a second measurement, which takes it longer than reading a small collection.
+func (c *Client) size(ctx context.Context, collection schema.Collection) (size, error) {
+	if last, ok := c.cache.sizes.Load(collection.Namespace); ok && time.Since(last.(measurement).taken) < factsLife {
+		return last.(measurement).size, nil
+	}
+	return c.measure(ctx, collection)
+}
+
+// measure gives zero for a view, or for a user who may not ask.
+func (c *Client) measure(ctx context.Context, collection schema.Collection) (total size, err error) {
 	if collection.Kind == schema.View {
 		return total, nil
 	}
@@ -83,11 +96,12 @@ func (c *Client) size(ctx context.Context, collection schema.Collection) (total 
 // Version changes when a collection's documents do, unless their number and size stay the same.
 // It is "" where that cannot be told.
 func (c *Client) Version(ctx context.Context, collection schema.Collection) (string, error) {
-	total, err := c.size(ctx, collection)
-	if collection.Kind == schema.View {
+	total, err := c.measure(ctx, collection)
+	if err != nil || collection.Kind == schema.View {
 		return "", err
 	}
-	return fmt.Sprint(total, collection.Validator), err
+	c.cache.sizes.Store(collection.Namespace, measurement{total, time.Now()})
+	return fmt.Sprint(total, collection.Validator), nil
 }
 
 // How much inference reads.

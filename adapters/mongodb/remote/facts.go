@@ -47,6 +47,7 @@ const (
 
 type cache struct {
 	facts   sync.Map // schema.Namespace to *Facts
+	sizes   sync.Map // schema.Namespace to the measurement of its last Version
 	samples sync.Map // sampleKey to *Sample
 }
 
@@ -55,6 +56,7 @@ func (c *cache) forget(namespace schema.Namespace) { c.facts.Delete(namespace) }
 // ForgetStatistics drops all facts and samples.
 func (c *Client) ForgetStatistics() {
 	c.cache.facts.Clear()
+	c.cache.sizes.Clear()
 	c.cache.samples.Clear()
 }
 
