@@ -148,7 +148,7 @@ func (c *Conn) describe(m *pgproto3.Describe) error {
 
 func (c *Conn) describeParameters(statement string) ([]Column, error) {
 	params, columns, err := c.session.DescribeStatement(statement)
-	if err != nil {
+	if err != nil && params == nil {
 		return nil, err
 	}
 	oids := make([]uint32, len(params))
@@ -156,7 +156,7 @@ func (c *Conn) describeParameters(statement string) ([]Column, error) {
 		oids[i] = uint32(oid)
 	}
 	c.send(&pgproto3.ParameterDescription{ParameterOIDs: oids})
-	return columns, nil
+	return columns, err
 }
 
 func (c *Conn) closeObject(m *pgproto3.Close) error {

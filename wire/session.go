@@ -27,7 +27,7 @@ type Session interface {
 	Parse(name, sql string, params []types.OID) error
 	Bind(Binding) error
 	// DescribeStatement and DescribePortal give nil columns for a statement that
-	// returns no rows.
+	// returns no rows. Parameters that are not nil are described even ahead of an error.
 	DescribeStatement(name string) ([]types.OID, []Column, error)
 	DescribePortal(name string) ([]Column, error)
 	// Execute sends up to limit rows of a portal, or all of them if limit is 0.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -90,7 +91,7 @@ func pgbench(ctx context.Context, b *bench) error {
 		return err
 	}
 	printHeader("Lookups a second", "The source", "postgres_fdw", "pgweave", "pgweave ÷ postgres_fdw")
-	var lead float64
+	least := math.Inf(1)
 	for _, protocol := range []string{"simple", "prepared"} {
 		var rates [3]float64
 		for i, target := range [][2]string{{s.link.postgresURL(), s.set.name()}, {peer, "rel"}, {s.url, "rel"}} {
@@ -100,10 +101,11 @@ func pgbench(ctx context.Context, b *bench) error {
 				return err
 			}
 		}
-		lead = rates[2] / rates[1]
+		lead := rates[2] / rates[1]
+		least = min(least, lead)
 		printRow(protocol, fmt.Sprintf("%.0f", rates[0]), fmt.Sprintf("%.0f", rates[1]), fmt.Sprintf("%.0f", rates[2]), fmt.Sprintf("%.2f", lead))
 	}
-	atLeast("pgweave ÷ postgres_fdw, prepared", lead, 2)
+	atLeast("pgweave ÷ postgres_fdw, least", least, 2)
 	return nil
 }
 

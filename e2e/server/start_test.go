@@ -175,3 +175,18 @@ func TestStartupParameters(t *testing.T) {
 		}
 	}
 }
+
+func TestSpillFilesOfAKilledServerAreRemoved(t *testing.T) {
+	t.Parallel()
+	killed := harness.Start(t, "--memory-limit", "128MiB")
+	dial(t, killed.URL("db")).expect("(1500000|", `BEGIN;
+		DECLARE c CURSOR FOR SELECT n, repeat('x', 100) || n FROM generate_series(1, 1500000) n ORDER BY n DESC; FETCH c`)
+	killed.Stop()
+	spilled := func() int { return len(must(os.ReadDir(filepath.Join(killed.DataDir, "spill")))(t)) }
+	if spilled() == 0 {
+		t.Fatal("nothing was spilled")
+	}
+	if harness.Start(t, "--data-dir", killed.DataDir); spilled() > 0 {
+		t.Errorf("%d files are left", spilled())
+	}
+}

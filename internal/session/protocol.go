@@ -176,8 +176,11 @@ func (s *Session) DescribeStatement(name string) (params []types.OID, columns []
 		if err != nil {
 			return err
 		}
+		if err := s.admitDescribe(named.bound.columns); err != nil {
+			return err
+		}
 		if params = named.declared; s.tx.failed {
-			return s.admitDescribe(named.bound.columns)
+			return nil
 		}
 		if err := s.bind(&named.statement); err != nil {
 			return err
@@ -208,6 +211,9 @@ func (s *Session) Execute(name string, limit int64) error {
 		s.noteActive(p.statement)
 		if err := s.admit(p.statement); err != nil {
 			return err
+		}
+		if s.tx.failed && p.started && p.statement.Node != nil {
+			return errFailedTransaction
 		}
 		tag, err := s.run(p, limit)
 		if err == nil && p.statement.Node.GetDiscardStmt().GetTarget() == pg_query.DiscardMode_DISCARD_ALL {
