@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/pgweave/pgweave/fdw"
@@ -11,6 +12,9 @@ import (
 
 // sumDigits is how many digits a sum may have beyond those of its terms.
 const sumDigits = 12
+
+// needOrder lists the window functions that MariaDB rejects without ORDER BY.
+var needOrder = []string{"rank", "dense_rank", "ntile", "lag", "lead"}
 
 // Aggregate implements sqlgen.Dialect.
 func (d *dialect) Aggregate(use *sqlgen.AggregateUse) (v sqlgen.Value, err error) {
@@ -23,6 +27,9 @@ func (d *dialect) Aggregate(use *sqlgen.AggregateUse) (v sqlgen.Value, err error
 	}
 	if err != nil {
 		return v, err
+	}
+	if slices.Contains(needOrder, f.Name) && !strings.Contains(use.Suffix, "ORDER BY ") {
+		return v, fdw.Refuse("the source has no %s over an unordered window", f.Name)
 	}
 	list := sqlgen.List(args)
 	switch f.Sig {

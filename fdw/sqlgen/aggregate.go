@@ -224,6 +224,7 @@ func (w *Writer) window(n *plan.Window) (*block, error) {
 }
 
 func (w *Writer) over(call plan.WindowCall) (string, error) {
+	call = withoutConstantKeys(call)
 	var parts []string
 	keys := make([]Value, len(call.Partition))
 	for i, e := range call.Partition {
@@ -247,6 +248,20 @@ func (w *Writer) over(call plan.WindowCall) (string, error) {
 	}
 	frame, err := w.frame(call)
 	return strings.Join(append(parts, frame), " "), err
+}
+
+// withoutConstantKeys drops the keys that tell no rows apart, unless the frame needs one.
+// Beside a window with such keys, MariaDB does not sort for the others.
+func withoutConstantKeys(call plan.WindowCall) plan.WindowCall {
+	constant := func(e plan.Expr) bool {
+		_, ok := e.(*plan.Const)
+		return ok
+	}
+	call.Partition = slices.DeleteFunc(slices.Clone(call.Partition), constant)
+	if f := call.Frame; f.Mode == plan.RowsFrame || f.Mode == plan.RangeFrame && f.Start.Offset == nil && f.End.Offset == nil {
+		call.Order = slices.DeleteFunc(slices.Clone(call.Order), func(k plan.SortKey) bool { return constant(k.Expr) })
+	}
+	return call
 }
 
 func (w *Writer) frame(call plan.WindowCall) (string, error) {
