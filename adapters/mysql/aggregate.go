@@ -59,12 +59,7 @@ func (d *dialect) Aggregate(use *sqlgen.AggregateUse) (v sqlgen.Value, err error
 		}
 	default:
 		if d.picksArgument(f, args) {
-			n := noteOf(args[0])
-			v = sqlgen.Value{SQL: use.Apply(strings.ToUpper(f.Name), list), Type: args[0].Type, Note: note{length: n.length, unsigned: n.unsigned}}
-			// When MySQL keeps a group's extreme, it converts text from another character set a second time.
-			if (f.Name == "min" || f.Name == "max") && isText(v.Type) && strings.Contains(list, "CONVERT(") {
-				v.SQL = "CAST(" + use.Apply(strings.ToUpper(f.Name), "CAST("+list+" AS BINARY)") + " AS CHAR)"
-			}
+			v = pick(use, args)
 		}
 	}
 	if v.SQL == "" {
@@ -73,7 +68,18 @@ func (d *dialect) Aggregate(use *sqlgen.AggregateUse) (v sqlgen.Value, err error
 	return v, err
 }
 
-// picksArgument reports whether the server has this function, whose result is one of its first argument's values.
+// pick writes a function whose result is one of its first argument's values.
+func pick(use *sqlgen.AggregateUse, args []sqlgen.Value) sqlgen.Value {
+	name, n := strings.ToUpper(use.Call.Func.Name), noteOf(args[0])
+	v := sqlgen.Value{SQL: use.Apply(name, sqlgen.List(args)), Type: args[0].Type, Note: note{length: n.length, unsigned: n.unsigned}}
+	// MySQL converts the first text of a group twice if it comes from another character set. It leaves bytes alone.
+	if (name == "MIN" || name == "MAX") && isText(v.Type) && (n.origin == nil || n.charset != "utf8mb4") {
+		v.SQL = "CAST(" + use.Apply(name, "CAST("+args[0].SQL+" AS BINARY)") + " AS CHAR)"
+	}
+	return v
+}
+
+// picksArgument reports whether pick can write the call.
 func (d *dialect) picksArgument(f *plan.Func, args []sqlgen.Value) bool {
 	switch f.Name {
 	case "min", "max", "first_value", "last_value":

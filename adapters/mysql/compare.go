@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -38,7 +39,19 @@ func compared(w *sqlgen.Writer, e plan.Expr) ([]sqlgen.Value, error) {
 			values[i].SQL = "(" + v.SQL + " + 0.0)"
 		}
 	}
+	// In a list with decimals, MySQL takes -1 for the greatest unsigned number.
+	if _, list := e.(*plan.In); list && values[0].Type.OID == types.Numeric && neededScale(values[0]) == 0 && mostScale == 0 &&
+		slices.ContainsFunc(values[1:], readAsDecimal) {
+		values[0].SQL = "(" + values[0].SQL + " + 0.0)"
+	}
 	return values, usable(values...)
+}
+
+// readAsDecimal reports whether a numeric is anything but NULL or a constant that the server reads as an integer.
+func readAsDecimal(v sqlgen.Value) bool {
+	_, notSigned := strconv.ParseInt(v.SQL, 10, 64)
+	_, notUnsigned := strconv.ParseUint(v.SQL, 10, 64)
+	return v.SQL != "NULL" && notSigned != nil && notUnsigned != nil
 }
 
 // neededScale counts the digits after the point that a numeric may have, less a constant's trailing zeros.

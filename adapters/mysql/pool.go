@@ -53,12 +53,11 @@ const pinnedSettings = `time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', 
 	sql_auto_is_null = 0, sql_big_selects = 1, sql_select_limit = 18446744073709551615, net_write_timeout = 86400,
 	max_sort_length = 8192, sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 2097152) AS UNSIGNED)`
 
-// Without these, MariaDB joins by nested loops where it has no index.
-const hashJoins = `, join_cache_level = CAST(GREATEST(@@join_cache_level, 4) AS UNSIGNED),
+// Without these, MariaDB joins by nested loops where it has no index, and reuses a
+// subquery's result for any text that the outer column's collation calls equal.
+const mariaDBSettings = `, optimizer_switch = 'subquery_cache=off',
+	join_cache_level = CAST(GREATEST(@@join_cache_level, 4) AS UNSIGNED),
 	join_buffer_size = CAST(GREATEST(@@join_buffer_size, 8388608) AS UNSIGNED)`
-
-// MariaDB's cache of subquery results takes 'a' and 'A' for the same outer value.
-const noSubqueryCache = `, optimizer_switch = 'subquery_cache=off'`
 
 func connect(ctx context.Context, connector driver.Connector) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, relational.ConnectTimeout)
@@ -82,7 +81,7 @@ func (s *session) pin(ctx context.Context) error {
 	s.id, s.host, s.flavor = rows[0]["id"], rows[0]["host"], flavorOf(rows[0]["version"])
 	settings := "SET NAMES utf8mb4 COLLATE " + s.bytewise() + ", " + pinnedSettings
 	if s.mariaDB {
-		settings += hashJoins + noSubqueryCache
+		settings += mariaDBSettings
 	}
 	if _, err := s.ExecContext(ctx, settings, nil); err != nil {
 		return fmt.Errorf("version %s refuses the settings, which need MySQL 8.0.17 or MariaDB 10.3: %w", rows[0]["version"], err)
