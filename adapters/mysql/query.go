@@ -93,6 +93,9 @@ func (d *dialect) survey(root plan.Node) (err error) {
 		switch n := node.(type) {
 		case *plan.Join:
 			d.outerJoins = d.outerJoins || n.Kind == plan.LeftJoin
+			if n.Kind == plan.LeftJoin && (plan.HasSubquery(n.On) || testsRows(n.Right)) {
+				err = fdw.Refuse("MySQL may repeat rows for a subquery within an outer join")
+			}
 			if joins++; joins > maxJoins {
 				err = fdw.Refuse("the source joins at most %d tables", maxJoins+1)
 			}
@@ -111,6 +114,15 @@ func (d *dialect) survey(root plan.Node) (err error) {
 		}
 	})
 	return err
+}
+
+// testsRows reports whether a plan is written with a subquery.
+func testsRows(root plan.Node) (found bool) {
+	plan.Walk(root, func(node plan.Node) {
+		join, ok := node.(*plan.Join)
+		found = found || ok && (join.Kind == plan.SemiJoin || join.Kind == plan.AntiJoin)
+	})
+	return found || relational.HasSubquery(root)
 }
 
 // adapt marks a plan's conditions, and rewrites the calls of its aggregates.
