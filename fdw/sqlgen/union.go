@@ -216,7 +216,7 @@ func (w *Writer) recursiveCTE(n *plan.With) (string, error) {
 		}
 	}
 	body := printArms(arms, operator(union), cteColumns(len(arms[0].values)))
-	return "RECURSIVE " + cteName(n.ID) + using + " AS MATERIALIZED (" + body + ")", nil
+	return "RECURSIVE " + cteName(n.ID) + using + " AS (" + body + ")", nil
 }
 
 // addKeys makes a recursive UNION compare keys in place of the values that need them.

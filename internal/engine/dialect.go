@@ -24,10 +24,11 @@ type dialect struct {
 	sources   []source
 }
 
-// source is a fragment in the statement's SQL, which calls it by name.
+// source is a fragment in the statement's SQL, where a mark stands for it. The mark
+// holds NUL, which no user's text can.
 type source struct {
 	fragment    *fdw.Fragment
-	name, table string
+	mark, table string
 }
 
 func (*dialect) Features() sqlgen.Features {
@@ -57,29 +58,30 @@ func (d *dialect) Leaf(w *sqlgen.Writer, node plan.Node) (sqlgen.Relation, error
 
 func (d *dialect) source(fragment *fdw.Fragment) string {
 	if i := slices.IndexFunc(d.sources, func(s source) bool { return s.fragment == fragment }); i >= 0 {
-		return d.sources[i].name
+		return d.sources[i].mark
 	}
 	table := d.statement.Table(plan.Types(fragment.Columns), fragment.Query.Rows(d.feeds.ctx), d.feeds.add(fragment.Query).next)
-	name := fmt.Sprintf("source_%d_", len(d.sources))
-	d.sources = append(d.sources, source{fragment, name, table})
-	return name
+	mark := fmt.Sprintf("\x00%d\x00", len(d.sources))
+	d.sources = append(d.sources, source{fragment, mark, table})
+	return mark
 }
 
-// withSources defines the fragments' names. A stream can be read once, so one that
-// recursion reads again, or whose subquery was written twice, is stored first.
+// withSources puts the fragments' table functions in place of their marks. A stream can be
+// read once, so one that recursion reads again, or whose subquery was written twice, is stored first.
 func (d *dialect) withSources(sql string) string {
-	if len(d.sources) == 0 {
+	var stored, replacements []string
+	for i, s := range d.sources {
+		name := s.table
+		if d.repeated[s.fragment] || strings.Count(sql, s.mark) > 1 {
+			name = fmt.Sprint("source", i)
+			stored = append(stored, name+" AS MATERIALIZED (FROM "+s.table+")")
+		}
+		replacements = append(replacements, s.mark, name)
+	}
+	if sql = strings.NewReplacer(replacements...).Replace(sql); len(stored) == 0 {
 		return sql
 	}
-	definitions := make([]string, len(d.sources))
-	for i, s := range d.sources {
-		storage := "NOT MATERIALIZED"
-		if d.repeated[s.fragment] || strings.Count(sql, s.name) > 1 {
-			storage = "MATERIALIZED"
-		}
-		definitions[i] = s.name + " AS " + storage + " (FROM " + s.table + ")"
-	}
-	return "WITH " + strings.Join(definitions, ", ") + " " + sql
+	return "WITH " + strings.Join(stored, ", ") + " " + sql
 }
 
 func fragmentsUnderRecursion(root plan.Node) map[*fdw.Fragment]bool {

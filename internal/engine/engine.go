@@ -23,7 +23,7 @@ type Engine struct{ db *duck.Database }
 var disabledOptimizers = []string{
 	// These read one table function twice, and a source's stream can be read only once.
 	"window_self_join", "top_n_window_elimination", "late_materialization", "distinct_aggregate_rewrite",
-	"grouping_sets", "cte_inlining",
+	"grouping_sets",
 	// This evaluates an expression that a CASE or COALESCE guards.
 	"common_subexpressions",
 	// This turns sum(x + 1) into sum(x) + count(x), which misses an overflow.

@@ -38,6 +38,8 @@ func (l *lowering) node(node plan.Node) plan.Node {
 		}
 	case *plan.Limit:
 		node = l.limitInOrder(n)
+	case *plan.Project:
+		node = plan.MapExprs(n, func(e plan.Expr) plan.Expr { return leftToRight(e, lazyLevels) })
 	}
 	node = plan.MapChildren(plan.MapExprs(node, func(e plan.Expr) plan.Expr { return l.correlatedAny(l.expr(e)) }), l.node)
 	switch n := node.(type) {
@@ -136,4 +138,31 @@ func (l *lowering) matching(n *plan.SetOp) plan.Node {
 	}
 	join.On = plan.AllOf(same...)
 	return join
+}
+
+// lazyLevels bounds leftToRight, which doubles an expression at each level.
+const lazyLevels = 5
+
+// leftToRight makes a selected AND or OR stop at the operand that decides it, as DuckDB
+// does only in a condition: x <> 0 AND 1 / x > 2 must not fail.
+func leftToRight(e plan.Expr, levels int) plan.Expr {
+	deeper := func(arg plan.Expr) plan.Expr { return leftToRight(arg, levels-1) }
+	var decisive *plan.Const
+	switch e.(type) {
+	case *plan.Not:
+		return plan.MapArgs(e, deeper)
+	case *plan.And:
+		decisive = plan.False
+	case *plan.Or:
+		decisive = plan.True
+	}
+	if decisive == nil || levels <= 0 || !plan.Contains(e, computes) || plan.IsVolatile(e) || plan.HasSubquery(e) {
+		return e
+	}
+	lazy := &plan.Case{Else: plan.MapArgs(e, deeper), T: e.Type()}
+	args := plan.Args(lazy.Else)
+	for _, arg := range args[:len(args)-1] {
+		lazy.Whens = append(lazy.Whens, plan.When{Cond: &plan.Compare{Op: plan.Eq, Left: arg, Right: decisive}, Then: decisive})
+	}
+	return lazy
 }
