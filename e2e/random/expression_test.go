@@ -108,7 +108,7 @@ func (g *generator) compound(in scope, of sort, depth int) string {
 	}
 	production := g.production(rules, of)
 	if folding.MatchString(production) {
-		production += map[sort]string{"text": "::text", "char": "::char(4)", "num": " + 0"}[of]
+		production += map[sort]string{"text": "::text", "char": "::char(4)", "num": " + 0", "stamp": " + interval '0'"}[of]
 	}
 	return "(" + g.expand(production, in, of, depth, nil) + ")"
 }
