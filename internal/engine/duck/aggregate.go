@@ -85,7 +85,8 @@ func (db *Database) Register(a *Aggregate) error {
 	id := lastID.Add(1)
 	registry.Store(id, a)
 	f := C.duckdb_create_aggregate_function()
-	defer C.duckdb_destroy_aggregate_function(&f)
+	handle := &f
+	defer C.duckdb_destroy_aggregate_function(handle)
 	name := C.CString(a.Name)
 	defer duckdb.Free(unsafe.Pointer(name))
 	C.duckdb_aggregate_function_set_name(f, name)
