@@ -10,7 +10,7 @@ import (
 
 const (
 	// maxKeys bounds the rows that are held to send their keys.
-	maxKeys = 100_000
+	maxKeys = 200_000
 	// Keys are sent to a table of at least minKeyedRows, with rowsPerKey rows for each key.
 	minKeyedRows = 1000
 	rowsPerKey   = 20
@@ -29,28 +29,38 @@ type route struct {
 	limit       int // with more rows than this, the sender sends nothing
 }
 
-// routeKeys lets large fragments wait for the keys of small ones. Keys go only from
-// a smaller estimate to a larger one, so no fragment waits for itself.
+// routeKeys lets large fragments wait for the keys of small ones, and then the
+// fragments that are left for the keys of those which have become small.
 func (p *planner) routeKeys(root plan.Node) {
 	if !p.Enabled || p.err != nil {
 		return
 	}
-	routes := p.possibleRoutes(root)
 	rows := func(r *Remote) float64 { return r.Rows(p.ctx) }
-	slices.SortStableFunc(routes, func(a, b route) int { return cmp.Compare(rows(a.receiver), rows(b.receiver)) })
-	for _, r := range routes {
-		from, to := r.sender, r.receiver
-		if rows(from) >= rows(to) {
-			continue
-		}
-		stored, expected := p.storedRows(to, r.target), rows(from)
-		if len(from.routes) > 0 || plan.NodeContains(from.node, isComparisonWithConstant) {
-			expected /= estimateSlack
-		}
-		if r.limit = int(min(maxKeys, stored/rowsPerKey)); stored >= minKeyedRows && expected <= max(float64(r.limit), guessedRows) {
-			to.routes, from.holdRows = append(to.routes, r), max(from.holdRows, r.limit)
+	upwards, others := partition(p.possibleRoutes(root), func(r route) bool { return rows(r.sender) < rows(r.receiver) })
+	slices.SortStableFunc(upwards, func(a, b route) int { return cmp.Compare(rows(a.receiver), rows(b.receiver)) })
+	for _, r := range upwards {
+		p.takeIfPaying(r)
+	}
+	for _, r := range others {
+		if len(r.sender.routes) > 0 && len(r.receiver.routes) == 0 && rows(r.sender) <= 2*rows(r.receiver) && !r.sender.waitsFor(r.receiver) {
+			p.takeIfPaying(r)
 		}
 	}
+}
+
+func (p *planner) takeIfPaying(r route) {
+	from, to := r.sender, r.receiver
+	stored, expected := p.storedRows(to, r.target), from.Rows(p.ctx)
+	if len(from.routes) > 0 || plan.NodeContains(from.node, isComparisonWithConstant) {
+		expected /= estimateSlack
+	}
+	if r.limit = int(min(maxKeys, stored/rowsPerKey)); stored >= minKeyedRows && expected <= max(float64(r.limit), guessedRows) {
+		to.routes, from.holdRows = append(to.routes, r), max(from.holdRows, r.limit)
+	}
+}
+
+func (r *Remote) waitsFor(other *Remote) bool {
+	return r == other || slices.ContainsFunc(r.routes, func(from route) bool { return from.sender.waitsFor(other) })
 }
 
 func isComparisonWithConstant(e plan.Expr) bool { return slices.ContainsFunc(plan.Args(e), isConst) }

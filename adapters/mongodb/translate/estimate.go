@@ -217,8 +217,9 @@ func (p *pipeline) threshold(f *field, descending bool, count int64) any {
 	if sample == nil || isText(f.Type.OID) {
 		return nil
 	}
-	const margin = 5
-	at := margin + int(min(2*float64(count)/max(1, p.rows()), 1)*float64(sample.Size))
+	// So many of the first rows should be in the sample, give or take the root of that.
+	sampled := min(float64(count)/max(1, p.rows()), 1) * float64(sample.Size)
+	at := 1 + int(sampled+4*math.Sqrt(sampled))
 	if at > len(sample.Values)/4 {
 		return nil
 	}

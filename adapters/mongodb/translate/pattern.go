@@ -113,10 +113,14 @@ func parseLike(source string, anyCase bool) (p pattern, ok bool) {
 	last := p.text
 	p.text = "^"
 	for i, part := range parts {
-		if i > 0 && part != "" {
-			part = "(?>.*?" + part + ")"
+		switch {
+		case i == 0 || part == "":
+			p.text += part
+		case p.text == "^": // without an anchor, the server skips ahead to the first character
+			p.text = part + "(*COMMIT)"
+		default:
+			p.text += "(?>.*?" + part + ")"
 		}
-		p.text += part
 	}
 	if parts == nil {
 		p.text += last + `\z`
