@@ -152,8 +152,8 @@ func (p *pipeline) split(whole remote.Request, layout decode.Layout) []remote.Re
 	key, bounds := p.facts.ShardKey, p.facts.ShardBounds
 	if p.facts.Shards <= 1 && p.facts.Large() {
 		const worthwhile = 50e6
-		// Ranges are read through the index, which on a busy server may cost twice as much.
-		transfer, needed := p.transferCost(layout.Fields), 2*fetchCost*p.facts.Documents+worthwhile
+		// Ranges are read through the index, which the overlap has to pay for.
+		transfer, needed := p.transferCost(layout.Fields), fetchCost*p.facts.Documents+worthwhile
 		if transfer*p.facts.Documents < needed || transfer*p.rows() < needed {
 			return single
 		}
