@@ -72,4 +72,8 @@ func TestSlowLinkChangesThePlan(t *testing.T) {
 			t.Errorf("%s\n got %s\nwant %s", sql, got, want)
 		}
 	}
+	status := must(direct.RunCommand(t.Context(), d("serverStatus", 1)).Raw())
+	if packed := status.Lookup("network", "compression", "snappy", "compressor", "bytesIn").AsInt64(); packed < 1<<20 {
+		t.Errorf("the server compressed only %d bytes for the slow link", packed)
+	}
 }

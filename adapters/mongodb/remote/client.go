@@ -37,7 +37,8 @@ type Client struct {
 	KeepAlive time.Duration
 
 	connecting sync.Mutex
-	connected  atomic.Pointer[connection]
+	// The driver compresses all of a pool's traffic or none, so there may be two pools.
+	plain, compressed atomic.Pointer[connection]
 }
 
 type connection struct {
@@ -52,17 +53,24 @@ func NewClient(server fdw.Server, address *url.URL) *Client {
 }
 
 // connect waits for DNS at most. It is put off until the first use, and tried again after a failure.
-func (c *Client) connect() (*connection, error) {
-	if conn := c.connected.Load(); conn != nil {
+func (c *Client) connect(compress bool) (*connection, error) {
+	pool := &c.plain
+	if compress {
+		pool = &c.compressed
+	}
+	if conn := pool.Load(); conn != nil {
 		return conn, nil
 	}
 	c.connecting.Lock()
 	defer c.connecting.Unlock()
-	if conn := c.connected.Load(); conn != nil {
+	if conn := pool.Load(); conn != nil {
 		return conn, nil
 	}
 	settings := options.Client().SetAppName("pgweave").SetDialer(&c.link).
 		SetServerSelectionTimeout(patience).SetConnectTimeout(patience).ApplyURI(c.secretURL())
+	if compress && settings.Compressors == nil {
+		settings.SetCompressors([]string{"snappy"})
+	}
 	client, err := mongo.Connect(settings)
 	if err != nil {
 		return nil, c.unreachable(err)
@@ -75,7 +83,7 @@ func (c *Client) connect() (*connection, error) {
 	if concern := settings.ReadConcern; concern != nil && concern.Level != "available" {
 		conn.readConcern = concern.Level
 	}
-	c.connected.Store(conn)
+	pool.Store(conn)
 	return conn, nil
 }
 
@@ -96,16 +104,18 @@ func (c *Client) secretURL() string {
 
 // Close ends the connections.
 func (c *Client) Close() {
-	if conn := c.connected.Load(); conn != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
-		defer cancel()
-		_ = conn.Disconnect(ctx) // the sockets are closed whatever it reports
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for _, conn := range []*connection{c.plain.Load(), c.compressed.Load()} {
+		if conn != nil {
+			_ = conn.Disconnect(ctx) // the sockets are closed whatever it reports
+		}
 	}
 }
 
 // command runs a command that has one reply.
 func (c *Client) command(ctx context.Context, database string, command bson.D) (document.Value, error) {
-	conn, err := c.connect()
+	conn, err := c.connect(false)
 	if err != nil {
 		return document.Value{}, err
 	}

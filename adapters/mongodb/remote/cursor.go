@@ -30,7 +30,7 @@ type cursor struct {
 var independent = options.Session().SetCausalConsistency(false)
 
 func (c *Client) openCursor(ctx context.Context, database string, command func(*connection) bson.D) (*cursor, error) {
-	conn, err := c.connect()
+	conn, err := c.connect(c.link.isSlow())
 	if err != nil {
 		return nil, err
 	}

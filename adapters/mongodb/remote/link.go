@@ -23,9 +23,24 @@ const (
 // timedReply is the least reply whose time is more transfer than noise.
 const timedReply = 256 << 10
 
-// LinkSpeed is the speed of the network to the server, in bytes a second.
+// Below compressBelow, Snappy spares more time than it takes. It shrinks projected
+// documents, which repeat their field names, by about compressionRatio.
+const (
+	compressBelow    = 250e6
+	compressionRatio = 3
+)
+
+func (l *link) isSlow() bool { return l.bytesPerSecond() < compressBelow }
+
+// LinkSpeed is how many bytes of documents can come from the server in a second.
 func (c *Client) LinkSpeed() float64 {
-	l := &c.link
+	if c.link.isSlow() {
+		return c.link.bytesPerSecond() * compressionRatio
+	}
+	return c.link.bytesPerSecond()
+}
+
+func (l *link) bytesPerSecond() float64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {

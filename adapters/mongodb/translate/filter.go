@@ -76,10 +76,17 @@ func (m matcher) conjunction(conds []plan.Expr, negated bool) (out filter, refus
 		}
 	}
 	if !negated {
-		var spans []span
+		var spans, sieved []span
 		spans, conds = m.spans(conds)
 		for _, s := range spans {
-			add(m.within(s))
+			if m.sieves(s) {
+				sieved = append(sieved, s)
+			} else {
+				add(m.within(s))
+			}
+		}
+		if sieved != nil {
+			add(m.sieve(sieved...), nil)
 		}
 	}
 	for _, e := range conds {

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -184,11 +185,10 @@ func (m matcher) within(s span) (filter, error) {
 	if err != nil {
 		return filter{}, err
 	}
-	out := filter{checks: []*field{f}}
-	if len(tests) == 1 && !m.loose && m.sieveIsFaster(s) {
-		out.match = sieve(s, tests[0])
-		return out, nil
+	if m.sieves(s) {
+		return m.sieve(s), nil
 	}
+	out := filter{checks: []*field{f}}
 	branches := s.branches(tests)
 	others := doc(f.key(), doc("$type", otherTypes(f)))
 	switch {
@@ -233,19 +233,43 @@ func otherText(f *field, test func(text any) any, more ...any) bson.D {
 
 var opposites = map[string]string{"$lt": "$gte", "$lte": "$gt", "$gt": "$lte", "$gte": "$lt"}
 
-// sieve drops what lies outside a span, so that a rejected document costs one test.
-// The server runs $not first, then $nor, then $type.
-func sieve(s span, test bson.D) bson.D {
-	key := s.field.key()
-	var parts []bson.D
-	for _, e := range test {
-		parts = append(parts, doc(key, doc("$not", doc(opposites[e.Key], e.Value))))
-	}
-	if hasNaN(s.field.Type.OID) && s.capped() {
-		parts = append(parts, lastly(doc(key, doc("$not", doc("$eq", nan)))))
-	}
-	return allOf(append(parts, doc(key, doc("$type", valueTypes)))...)
+// sieves reports whether a span is best written as a sieve.
+func (m matcher) sieves(s span) bool {
+	tests, _ := s.brackets()
+	return len(tests) == 1 && !m.loose && m.sieveIsFaster(s)
 }
+
+// sieve drops what lies outside the spans. Each test that a document meets costs an eighth
+// of its scan, so those that drop the most come first. The server would sort them its own
+// way, but it runs $not first, then $nor, then $type.
+func (m matcher) sieve(spans ...span) (out filter) {
+	byShare := func(a, b span) int { return cmp.Compare(m.shareOfSpan(a), m.shareOfSpan(b)) }
+	var bounds []span
+	var closing []bson.D
+	for _, s := range slices.SortedStableFunc(slices.Values(spans), byShare) {
+		first, key := len(bounds), s.field.key()
+		for _, b := range s.bounds {
+			bounds = append(bounds, span{s.field, []bound{b}})
+		}
+		slices.SortStableFunc(bounds[first:], byShare)
+		if hasNaN(s.field.Type.OID) && s.capped() {
+			closing = append(closing, lastly(doc(key, doc("$not", doc("$eq", nan)))))
+		}
+		closing, out.checks = append(closing, doc(key, doc("$type", valueTypes))), append(out.checks, s.field)
+	}
+	out.match = allOf(closing...)
+	for i, s := range slices.Backward(bounds) {
+		if i < len(bounds)-1 && i < orderedSieves {
+			out.match = lastly(out.match)
+		}
+		tests, _ := s.brackets()
+		out.match = allOf(doc(s.field.key(), doc("$not", doc(opposites[tests[0][0].Key], tests[0][0].Value))), out.match)
+	}
+	return out
+}
+
+// orderedSieves bounds the nesting, which the server limits.
+const orderedSieves = 3
 
 // lastly has the server run a test after the sieves.
 func lastly(filter bson.D) bson.D { return noneOf(noneOf(filter)) }
