@@ -13,7 +13,7 @@ import (
 	"github.com/pgweave/pgweave/e2e/testserver"
 )
 
-// slowLink gives an address at which a server's replies arrive at 16 MB a second at most.
+// slowLink gives an address at which a server's replies arrive at 5 MB a second at most.
 func slowLink(t *testing.T, address string) string {
 	target, listener := must(url.Parse(address)), must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
@@ -28,7 +28,7 @@ func slowLink(t *testing.T, address string) string {
 			_, _ = io.Copy(server, client)
 			server.Close()
 		}()
-		for ; err == nil; time.Sleep(4 * time.Millisecond) {
+		for ; err == nil; time.Sleep(12 * time.Millisecond) {
 			_, err = io.CopyN(client, server, 64<<10)
 		}
 	}

@@ -19,6 +19,7 @@ const (
 	scanCost      = 400  // for each document of a collection scan
 	fetchCost     = 700  // more for each document that is reached through an index
 	seekCost      = 1500 // for each key that is looked up
+	testCost      = 70   // for each further test of a document in a scan
 	sendCost      = 100  // for each document of a result
 	sendFieldCost = 50
 	keyCost       = 350 // for each row and key of a $group
@@ -95,11 +96,11 @@ func (p *pipeline) payingHints(hints []plan.Expr) (paying []plan.Expr) {
 	}
 	ship, documents := p.shipCost(distinct(all)), p.documents()
 	var narrowed []*field
-	pays := func(fields []*field, keys int, share float64) bool {
+	pays := func(fields []*field, keys, tests int, share float64) bool {
 		if len(fields) == 1 && slices.Contains(narrowed, fields[0]) {
 			return false
 		}
-		cost := documents * (scanCost + 20*math.Log2(float64(keys+1)) + share*ship)
+		cost := documents * (scanCost + testCost*float64(tests-1) + 20*math.Log2(float64(keys+1)) + share*ship)
 		if len(fields) == 1 && fields[0].index().Leads {
 			cost = float64(keys)*seekCost + documents*share*(scanCost+fetchCost+ship)
 		}
@@ -115,12 +116,12 @@ func (p *pipeline) payingHints(hints []plan.Expr) (paying []plan.Expr) {
 		if in, ok := hint.(*plan.In); ok {
 			keys = len(in.List)
 		}
-		if manageable(hint) && pays(p.fieldsOf(hint), keys, p.share(hint)) {
+		if manageable(hint) && pays(p.fieldsOf(hint), keys, testsIn(hint), p.share(hint)) {
 			paying = append(paying, hint)
 		}
 	}
 	for _, s := range spans {
-		if pays([]*field{s.field}, 1, p.shareOfSpan(s)) {
+		if pays([]*field{s.field}, 1, 1, p.shareOfSpan(s)) {
 			paying = append(paying, slices.DeleteFunc(slices.Clone(hints), func(hint plan.Expr) bool {
 				own, ok := p.spanOf(hint)
 				return !ok || own.field != s.field
@@ -128,6 +129,17 @@ func (p *pipeline) payingHints(hints []plan.Expr) (paying []plan.Expr) {
 		}
 	}
 	return paying
+}
+
+func testsIn(cond plan.Expr) (tests int) {
+	switch cond.(type) {
+	case *plan.And, *plan.Or:
+		for _, arg := range plan.Args(cond) {
+			tests += testsIn(arg)
+		}
+		return tests
+	}
+	return 1
 }
 
 // sieveIsFaster is true where most documents are rejected, and no index could skip them.
