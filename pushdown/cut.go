@@ -21,15 +21,17 @@ func (p *planner) cut(node plan.Node, reason string) plan.Node {
 	if isInnerJoin(node) {
 		return p.cutInnerJoins(node, refusal)
 	}
-	node = plan.MapChildren(node, func(child plan.Node) plan.Node { return shapedLike(child, p.cut(child, refusal)) })
+	node = plan.MapChildren(node, p.cutInPlace(refusal))
 	if aggregate, ok := node.(*plan.Aggregate); ok && p.Enabled && p.err == nil {
 		return p.aggregateBelowJoins(aggregate)
 	}
 	return node
 }
 
-// shapedLike restores the order of a node's columns, which a new join order changes.
-func shapedLike(old, node plan.Node) plan.Node { return shaped(node, old.Output()) }
+// cutInPlace cuts a child and keeps the order of its columns, which a new join order changes.
+func (p *planner) cutInPlace(reason string) func(plan.Node) plan.Node {
+	return func(child plan.Node) plan.Node { return shaped(p.cut(child, reason), child.Output()) }
+}
 
 // maxSentRows bounds the VALUES that a source gets. Its parser nests one level for each row.
 const maxSentRows = 200
@@ -119,7 +121,7 @@ func (p *planner) cutInnerJoins(node plan.Node, reason string) plan.Node {
 		}
 	}
 	for i, cond := range j.conds {
-		j.conds[i] = plan.MapSubqueries(cond, func(sub plan.Node) plan.Node { return shapedLike(sub, p.cut(sub, reason)) })
+		j.conds[i] = plan.MapSubqueries(cond, p.cutInPlace(reason))
 	}
 	return j.join()
 }
