@@ -9,7 +9,8 @@ type Env struct {
 	DateStyle        string // as SHOW prints it: "ISO, MDY"
 	IntervalStyle    string // "postgres", "iso_8601", ...
 	ExtraFloatDigits int
-	ByteaEscape      bool // bytea_output = escape
+	ByteaEscape      bool   // bytea_output = escape
+	DruidRead        string // pgweave.druid_read: "auto", "broker" or "segments"
 
 	TransactionStart Micros
 	StatementStart   Micros
@@ -26,7 +27,7 @@ type Names interface {
 
 // DefaultEnv has PostgreSQL's default settings, in UTC.
 func DefaultEnv() *Env {
-	return &Env{Zone: time.UTC, DateStyle: "ISO, MDY", IntervalStyle: "postgres", ExtraFloatDigits: 1}
+	return &Env{Zone: time.UTC, DateStyle: "ISO, MDY", IntervalStyle: "postgres", ExtraFloatDigits: 1, DruidRead: "auto"}
 }
 
 // InUTC reports whether the client's zone is UTC. Every name of UTC loads as time.UTC

@@ -80,6 +80,7 @@ var definitions = index([]definition{
 	{IdleInTransaction, "0", timeout, 0},
 	{IdleSession, "0", timeout, 0},
 	{"IntervalStyle", "postgres", enum("postgres", "postgres_verbose", "sql_standard", "iso_8601"), reported},
+	{"pgweave.druid_read", "auto", enum("auto", "broker", "segments"), 0},
 	{Pushdown, "on", boolean, 0},
 	{role, "none", anyText, hidden},
 	{SearchPath, `"$user", public`, text(nameList), list | quotedList},

@@ -55,7 +55,7 @@ func (l *layer) with(key, value string) (*layer, error) {
 		values: v,
 		env: types.Env{
 			Zone: l.env.Zone, DateStyle: v["datestyle"], IntervalStyle: v["intervalstyle"],
-			ExtraFloatDigits: digits, ByteaEscape: v["bytea_output"] == "escape",
+			ExtraFloatDigits: digits, ByteaEscape: v["bytea_output"] == "escape", DruidRead: v["pgweave.druid_read"],
 		},
 		binding: strings.Join([]string{v[SearchPath], v["timezone"], v["datestyle"], v["intervalstyle"]}, "\x00"),
 	}
