@@ -99,6 +99,12 @@ type Query interface {
 	Open(ctx context.Context) (Reader, error)
 }
 
+// Annotated is a Query with more lines for EXPLAIN, each as "Label: text". With
+// ANALYZE they are asked for after the query has run.
+type Annotated interface {
+	Notes() []string
+}
+
 // Reader yields the batches of one result: a column for each of the node's
 // outputs, of the type's Arrow type. One goroutine uses it at a time.
 type Reader interface {
@@ -120,6 +126,13 @@ type Finder interface {
 	// The plan is as it was bound, and the same pointer each time. A nil Reader without
 	// an error leaves the query to be planned.
 	Find(ctx context.Context, env *types.Env, lookup plan.Node, key types.Value) (Reader, error)
+}
+
+// PartialAggregator is a Source that cheaply groups each piece of a table on its own.
+// When it refuses an Aggregate, it is offered a Partial one, over a Scan whose filters
+// may be inexact. That has columns or plan.SameUnit as keys, and calls over columns.
+type PartialAggregator interface {
+	AggregatesInParts()
 }
 
 // StatisticsKeeper is a Source that remembers sizes, indexes or samples for a while.

@@ -23,6 +23,9 @@ func (p *planner) cut(node plan.Node, reason string) plan.Node {
 	}
 	node = plan.MapChildren(node, p.cutInPlace(refusal))
 	if aggregate, ok := node.(*plan.Aggregate); ok && p.Enabled && p.err == nil {
+		if inParts := p.aggregateInParts(aggregate); inParts != nil {
+			return inParts
+		}
 		return p.aggregateBelowJoins(aggregate)
 	}
 	return node

@@ -1,6 +1,7 @@
 package pushdown
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pgweave/pgweave/fdw"
@@ -36,7 +37,8 @@ func (p *planner) aggregateBelowJoins(n *plan.Aggregate) plan.Node {
 		return n
 	}
 	holder := j.inputs[at].(*fdw.Fragment)
-	s := split{planner: p, partial: &plan.Aggregate{Input: remoteOf(holder).node}, final: &plan.Aggregate{}}
+	_, inParts := remoteOf(holder).source.(fdw.PartialAggregator)
+	s := split{planner: p, partial: &plan.Aggregate{Input: remoteOf(holder).node, Partial: inParts}, final: &plan.Aggregate{}}
 	if !p.hasRepeatedKeys(holder, j) || !s.groupBy(holder, j.conds, n.Groups) {
 		return n
 	}
@@ -110,6 +112,7 @@ type split struct {
 	*planner
 	partial, final *plan.Aggregate
 	keys           map[plan.ColumnID]plan.Expr
+	filtersLate    bool // the columns that a call's FILTER reads are keys, so the final step applies it
 }
 
 // groupBy makes a partial group of each column that the joins or the final groups read.
@@ -145,12 +148,18 @@ func (s *split) call(call plan.AggregateCall) plan.Expr {
 	}
 	switch call.Func.Name {
 	case "min", "max", "bool_and", "bool_or":
-		return s.addCall(s.final, plan.AggregateCall{Func: call.Func, Args: []plan.Expr{s.addCall(s.partial, call, call.Column.T)}}, call.Column.T)
+		return s.combine(call.Func.Sig, call, call.Column.T, call.Column.T)
 	case "count":
-		return &plan.Coalesce{Args: []plan.Expr{s.total(call, types.Int8), &plan.Const{T: call.Column.T, Value: int64(0)}}, T: call.Column.T}
+		return &plan.Coalesce{Args: []plan.Expr{s.total(call, types.Int8.Type()), &plan.Const{T: call.Column.T, Value: int64(0)}}, T: call.Column.T}
 	case "sum":
-		if sum, ok := sumTypes[call.Args[0].Type().OID]; ok {
-			return s.total(call, sum)
+		argument := call.Args[0].Type().OID
+		switch sum, ok := sumTypes[argument]; {
+		case s.partial.Partial && argument == types.Int8:
+			return s.total(call, partialSumType)
+		case s.partial.Partial && argument == types.Float4:
+			return s.total(call, argument.Type())
+		case ok:
+			return s.total(call, sum.Type())
 		}
 	}
 	return nil
@@ -163,7 +172,7 @@ func (p *planner) spellOutAverages(n *plan.Aggregate, floatsToo bool) plan.Node 
 	result := &plan.Project{Input: parts, Items: plan.PassThrough(n.Output())}
 	for i, call := range n.Calls {
 		t := call.Column.T
-		if call.Func.Name != "avg" || t.OID != types.Numeric && (!floatsToo || call.Args[0].Type().OID != types.Float8) || !movable(plan.AllOf(plan.Exprs(n)...)) {
+		if call.Func.Name != "avg" || t.OID != types.Numeric && (!floatsToo || t.OID != types.Float8) || !movable(plan.AllOf(plan.Exprs(n)...)) {
 			parts.Calls = append(parts.Calls, call)
 			continue
 		}
@@ -171,11 +180,17 @@ func (p *planner) spellOutAverages(n *plan.Aggregate, floatsToo bool) plan.Node 
 			call.Func = plan.Builtin(sig)
 			return castTo(p.addCall(parts, call, partType.Type()), t)
 		}
+		counted := call.Args
+		if t.OID == types.Float8 {
+			call.Args = []plan.Expr{castTo(call.Args[0], t)}
+		}
 		argument := call.Args[0].Type().OID
+		sum := part("sum("+argument.Name()+")", sumTypes[argument])
+		call.Args = counted
 		// Without values the sum is NULL, so nothing is divided by zero.
 		result.Items[len(n.Groups)+i].Expr = &plan.Call{
 			Func: plan.Builtin("/(" + t.OID.Name() + "," + t.OID.Name() + ")"),
-			Args: []plan.Expr{part("sum("+argument.Name()+")", sumTypes[argument]), part("count(any)", types.Int8)}, T: t,
+			Args: []plan.Expr{sum, part("count(any)", types.Int8)}, T: t,
 		}
 	}
 	if len(parts.Calls) == len(n.Calls) {
@@ -185,9 +200,18 @@ func (p *planner) spellOutAverages(n *plan.Aggregate, floatsToo bool) plan.Node 
 }
 
 // total adds up the partial results of a call, which have type t.
-func (s *split) total(call plan.AggregateCall, t types.OID) plan.Expr {
-	sum := plan.AggregateCall{Func: plan.Builtin("sum(" + t.Name() + ")"), Args: []plan.Expr{s.addCall(s.partial, call, t.Type())}}
-	return castTo(s.addCall(s.final, sum, sumTypes[t].Type()), t.Type())
+func (s *split) total(call plan.AggregateCall, t types.Type) plan.Expr {
+	return castTo(s.combine("sum("+t.OID.Name()+")", call, t, cmp.Or(sumTypes[t.OID], t.OID).Type()), t.Bare())
+}
+
+// combine adds a call to the partial step, and the function that merges its results to the final one.
+func (s *split) combine(sig string, call plan.AggregateCall, part, whole types.Type) plan.Expr {
+	merge := plan.AggregateCall{Func: plan.Builtin(sig)}
+	if s.filtersLate && call.Filter != nil {
+		merge.Filter, call.Filter = plan.Substitute(call.Filter, s.keys), nil
+	}
+	merge.Args = []plan.Expr{s.addCall(s.partial, call, part)}
+	return s.addCall(s.final, merge, whole)
 }
 
 func (p *planner) addCall(step *plan.Aggregate, call plan.AggregateCall, t types.Type) plan.Expr {

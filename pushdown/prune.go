@@ -60,7 +60,7 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 		node = project
 	case *plan.Aggregate:
 		calls, _ := partition(n.Calls, func(call plan.AggregateCall) bool { return p.needs(call.Column) })
-		node = &plan.Aggregate{Input: n.Input, Groups: n.Groups, Sets: n.Sets, Calls: calls}
+		node = &plan.Aggregate{Input: n.Input, Groups: n.Groups, Sets: n.Sets, Calls: calls, Partial: n.Partial}
 	case *plan.Window:
 		calls, _ := partition(n.Calls, func(call plan.WindowCall) bool { return p.needs(call.Call.Column) })
 		if len(calls) == 0 {

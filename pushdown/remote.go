@@ -55,7 +55,14 @@ func (r *Remote) Rows(ctx context.Context) float64 {
 
 // Notes tells, for EXPLAIN, which filters stay local and where join keys come from.
 func (r *Remote) Notes() (notes []string) {
-	if scan, ok := r.node.(*plan.Scan); ok {
+	if annotated, ok := r.query.(fdw.Annotated); ok {
+		notes = annotated.Notes()
+	}
+	node := r.node
+	if aggregate, ok := node.(*plan.Aggregate); ok && aggregate.Partial {
+		node = aggregate.Input
+	}
+	if scan, ok := node.(*plan.Scan); ok {
 		for _, c := range r.planner.rechecksOf(scan) {
 			label := "Not sent: "
 			if c.verdict.Support == fdw.Inexact {

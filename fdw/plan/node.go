@@ -130,6 +130,9 @@ type Aggregate struct {
 	Groups []Item
 	Sets   [][]int // grouping sets, as indexes into Groups; nil for plain GROUP BY
 	Calls  []AggregateCall
+	// Partial lets a group come in several rows, each for some of its input. Only a
+	// fdw.PartialAggregator is offered such a node, and a local step combines the rows.
+	Partial bool
 }
 
 // FrameMode is the unit of a window frame, spelled as in SQL.

@@ -14,6 +14,9 @@ var (
 	SampleRow = syntax("sample_row", "record,float8", true)
 	// SampleShare checks TABLESAMPLE's percentage and seed, and gives the share of rows to keep.
 	SampleShare = syntax("sample_share", "float4,float8", false)
+	// SameUnit is a key of a partial Aggregate: any instant in the same second, minute, hour,
+	// day or month as its argument, on the client's clocks and with the same offset from UTC.
+	SameUnit = syntax("same_unit", "text,timestamptz", true)
 	// RaiseMisfitError fails with the message of a DescribeMisfit column. Its type is any.
 	RaiseMisfitError = syntax("raise_misfit", "text", true)
 	// Raise fails with a SQLSTATE and a message, when a row needs its value. Its type is any.

@@ -70,7 +70,7 @@ func MapInputs(n Node, f func(Node) Node) Node {
 	case *Join:
 		return &Join{n.Kind, f(n.Left), f(n.Right), n.On, n.Lateral}
 	case *Aggregate:
-		return &Aggregate{f(n.Input), n.Groups, n.Sets, n.Calls}
+		return &Aggregate{f(n.Input), n.Groups, n.Sets, n.Calls, n.Partial}
 	case *Window:
 		return &Window{f(n.Input), n.Calls}
 	case *Sort:
@@ -121,7 +121,7 @@ func MapExprs(n Node, f func(Expr) Expr) Node {
 	case *Join:
 		return &Join{n.Kind, n.Left, n.Right, f(n.On), n.Lateral}
 	case *Aggregate:
-		return &Aggregate{n.Input, items(n.Groups), n.Sets, mapSlice(n.Calls, aggregate)}
+		return &Aggregate{n.Input, items(n.Groups), n.Sets, mapSlice(n.Calls, aggregate), n.Partial}
 	case *Window:
 		return &Window{n.Input, mapSlice(n.Calls, func(c WindowCall) WindowCall {
 			c.Frame.Start.Offset, c.Frame.End.Offset = optional(c.Frame.Start.Offset, f), optional(c.Frame.End.Offset, f)

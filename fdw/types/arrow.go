@@ -193,6 +193,8 @@ func ValueAt(column arrow.Array, t Type, row int) Value {
 		return c.Value(row)
 	case *array.Binary:
 		return c.Value(row)
+	case *array.Dictionary:
+		return ValueAt(c.Dictionary(), t, c.GetValueIndex(row))
 	case *array.Date32:
 		return Days(c.Value(row))
 	case *array.Time64:

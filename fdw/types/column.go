@@ -239,6 +239,9 @@ func stringDecoder(oid OID, column *array.BinaryBuilder) decoder {
 // BatchBytes is the size of a batch's buffers.
 func BatchBytes(batch arrow.RecordBatch) (bytes int64) {
 	for _, column := range batch.Columns() {
+		if coded, ok := column.(*array.Dictionary); ok { // batches share their dictionary
+			column = coded.Indices()
+		}
 		bytes += int64(column.Data().SizeInBytes())
 	}
 	return bytes

@@ -68,7 +68,7 @@ func (f *feed) read(query fdw.Query) {
 		}
 	}()
 	var reader fdw.Reader
-	if reader, f.err = query.Open(f.ctx); f.err != nil {
+	if reader, f.err = query.Open(fdw.WithDictionaries(f.ctx)); f.err != nil {
 		return
 	}
 	defer reader.Close()

@@ -15,6 +15,7 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/pgweave/pgweave/fdw/types"
@@ -31,13 +32,17 @@ type scan struct {
 	batch   arrow.RecordBatch
 	offset  int
 	ended   bool
+
+	dictionaries []dictionary // by column
 }
 
 // Table writes a table function whose batches come from next, which ends with
 // io.EOF. Its columns are named by FieldName. It can be read only once, and rows
 // is its estimated size.
 func (s *Statement) Table(columns []types.Type, rows float64, next func() (arrow.RecordBatch, error)) string {
-	return fmt.Sprintf("go_scan(%d)", s.register(&scan{statement: s, columns: columns, rows: rows, next: next}))
+	table := &scan{statement: s, columns: columns, rows: rows, next: next, dictionaries: make([]dictionary, len(columns))}
+	s.scans = append(s.scans, table)
+	return fmt.Sprintf("go_scan(%d)", s.register(table))
 }
 
 func registerScan(conn duckdb.Connection) error {
@@ -115,11 +120,15 @@ func (s *scan) fill(chunk duckdb.DataChunk) error {
 	}
 	count := min(int(s.batch.NumRows())-s.offset, int(duckdb.VectorSize()))
 	for i, t := range s.columns {
-		column := s.batch.Column(i)
+		column, vector := s.batch.Column(i), duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i))
+		if coded, ok := column.(*array.Dictionary); ok && t.Layout() == types.LayoutString {
+			s.dictionaries[i].fill(vector, coded, s.offset, count)
+			continue
+		}
 		if s.offset == 0 && !sameLayout(column.DataType(), t.Arrow()) {
 			return fmt.Errorf("a source sent %s for a column of %s", column.DataType(), t)
 		}
-		fill(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i)), column, s.offset, count)
+		fill(vector, column, s.offset, count)
 	}
 	if len(s.columns) == 0 {
 		clear(cells[bool](duckdb.DataChunkGetVector(chunk, 0), count))

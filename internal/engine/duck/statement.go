@@ -22,6 +22,7 @@ type Statement struct {
 	db         *Database
 	ctx        context.Context
 	registered []int64
+	scans      []*scan
 
 	conn     duckdb.Connection
 	prepared duckdb.PreparedStatement
@@ -109,6 +110,11 @@ func (s *Statement) Close() {
 	}
 	for _, id := range s.registered {
 		registry.Delete(id)
+	}
+	for _, table := range s.scans {
+		for i := range table.dictionaries {
+			table.dictionaries[i].free()
+		}
 	}
 }
 
