@@ -5,11 +5,12 @@ LINT_VERSION := 2.15.0
 LINT := $(CACHE)/bin/golangci-lint
 
 # Each folder in the cache, with the conda-forge packages that it holds.
-SERVERS := postgres17 mongodb7 mongodb8 mysql8
+SERVERS := postgres17 mongodb7 mongodb8 mysql8 seaweedfs
 postgres17 := postgresql=17
 mongodb7 := mongodb=7.0 mongo-tools
 mongodb8 := mongodb=8.0
 mysql8 := mysql-server=8.4
+seaweedfs := seaweedfs=4
 trino434 := trino-server=434
 java25 := openjdk=25 maven
 clients := python=3.12 pip psqlodbc=17 pyodbc
