@@ -1,7 +1,7 @@
 CACHE := $(if $(filter Darwin,$(shell uname)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/pgweave
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 MVN := $(or $(shell command -v mvn),JAVA_HOME=$(CACHE)/java25/lib/jvm $(CACHE)/java25/bin/mvn)
-LINT_VERSION := 2.15.0
+LINT_VERSION := 2.16.0
 LINT := $(CACHE)/bin/golangci-lint
 
 # Each folder in the cache, with the conda-forge packages that it holds.
@@ -13,7 +13,7 @@ mysql8 := mysql-server=8.4
 seaweedfs := seaweedfs=4
 trino434 := trino-server=434
 java25 := openjdk=25 maven
-clients := python=3.12 pip psqlodbc=17 pyodbc
+clients := python=3.15 pip psqlodbc=17
 
 .PHONY: build test quick lint bench servers clients linter
 
