@@ -12,16 +12,17 @@ mongodb8 := mongodb=8.0
 mysql8 := mysql-server=8.4
 seaweedfs := seaweedfs=4
 trino434 := trino-server=434
+java17 := openjdk=17
 java25 := openjdk=25 maven
 clients := python=3.15 pip psqlodbc=17
 
-.PHONY: build test quick lint bench servers clients linter
+.PHONY: build test quick lint bench servers clients druid linter
 
 build:
 	go build -o bin/pgweave ./cmd/proxy
 
 # Everything, on real servers.
-test: servers clients
+test: servers clients druid
 	@PATH="$$PATH:/usr/sbin" command -v mariadbd >/dev/null || \
 		{ echo "The tests need MariaDB. Install mariadb-server-core and mariadb-client-core (Debian) or mariadb (Homebrew)." >&2; exit 1; }
 	go test -timeout 30m ./...
@@ -36,13 +37,14 @@ lint: linter clients
 	$(CACHE)/clients/bin/ruff check --no-cache e2e/clients/python
 	$(CACHE)/clients/bin/ruff format --no-cache --check e2e/clients/python
 	$(MVN) --quiet --batch-mode --file e2e/clients/jdbc checkstyle:check
+	$(MVN) --quiet --batch-mode --file e2e/testserver/druid checkstyle:check
 
 linter:
 	@$(LINT) version 2>/dev/null | grep -q 'version $(LINT_VERSION) ' || \
 		GOBIN=$(CACHE)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 # make bench ARGS='-part workload -query q1,top10'. See docs/testing.md.
-bench: servers clients $(CACHE)/trino434/bin $(CACHE)/trino476/lib
+bench: servers clients druid $(CACHE)/trino434/bin $(CACHE)/trino476/lib
 	go run ./e2e/bench $(ARGS)
 
 $(CACHE)/trino476/lib: | $(CACHE)/java25/bin
@@ -51,6 +53,21 @@ $(CACHE)/trino476/lib: | $(CACHE)/java25/bin
 	rm $(@D)/trino-server-476.tar.gz
 
 servers: $(SERVERS:%=$(CACHE)/%/bin)
+
+# Druid, and Kafka to feed it.
+druid: $(CACHE)/druid33/classes $(CACHE)/kafka4/jars
+
+$(CACHE)/druid33/classes: $(wildcard e2e/testserver/druid/src/*.java) $(CACHE)/druid33/jars | $(CACHE)/java17/bin
+	$(CACHE)/java17/bin/javac -proc:none -cp '$(@D)/jars/*' -d $@ $(filter %.java,$^)
+	mkdir -p $@/META-INF/services
+	echo PostgresModule > $@/META-INF/services/org.apache.druid.initialization.DruidModule
+	touch $@
+
+$(CACHE)/druid33/jars: e2e/testserver/druid/pom.xml
+$(CACHE)/kafka4/jars: e2e/testserver/kafka/pom.xml
+$(CACHE)/druid33/jars $(CACHE)/kafka4/jars: | $(CACHE)/java25/bin
+	cmp -s $^ $@.xml || { rm -rf $@ && \
+		$(MVN) --quiet --batch-mode --file $^ dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory=$@ && cp $^ $@.xml; }
 
 # The drivers that e2e/clients runs.
 clients: $(CACHE)/clients/requirements.txt $(CACHE)/pgjdbc/current.jar
