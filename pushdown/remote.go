@@ -47,6 +47,14 @@ func remoteOf(fragment *fdw.Fragment) *Remote { return fragment.Query.(*Remote) 
 // Native implements fdw.Query. Once the fragment has run, it shows the keys that it was sent.
 func (r *Remote) Native() string { return r.query.Native() }
 
+// InEngine implements fdw.Resident. Rows whose keys another fragment waits for must pass through Open.
+func (r *Remote) InEngine() plan.Node {
+	if r.holdRows > 0 {
+		return nil
+	}
+	return fdw.InEngine(r.query)
+}
+
 // Rows implements fdw.Query.
 func (r *Remote) Rows(ctx context.Context) float64 {
 	r.estimate.Do(func() { r.rows = r.query.Rows(ctx) })

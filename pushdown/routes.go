@@ -50,6 +50,9 @@ func (p *planner) routeKeys(root plan.Node) {
 
 func (p *planner) takeIfPaying(r route) {
 	from, to := r.sender, r.receiver
+	if fdw.InEngine(to.query) != nil {
+		return // the engine narrows its own scans by the keys of a join
+	}
 	stored, expected := p.storedRows(to, r.target), from.Rows(p.ctx)
 	if len(from.routes) > 0 || plan.NodeContains(from.node, isComparisonWithConstant) {
 		expected /= estimateSlack

@@ -47,6 +47,8 @@ func (d *dialect) Leaf(w *sqlgen.Writer, node plan.Node) (sqlgen.Relation, error
 	switch n := node.(type) {
 	case *fdw.Fragment:
 		relation.From = d.source(n) + " " + alias
+	case *storedScan:
+		relation.From = n.sql() + " " + alias
 	case *series:
 		relation.From = fmt.Sprintf("(SELECT CAST(n AS %s) AS f0, CAST((n::HUGEINT - (%d)) / (%d) + 1 AS BIGINT) AS f1 FROM generate_series(%[2]d, %[4]d, %[3]d) s(n)) %[5]s",
 			duck.TypeName(n.columns[0].T), n.start, n.step, n.stop, alias)

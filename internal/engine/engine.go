@@ -18,7 +18,10 @@ import (
 )
 
 // Engine is the process's one DuckDB.
-type Engine struct{ db *duck.Database }
+type Engine struct {
+	db    *duck.Database
+	store *store
+}
 
 var disabledOptimizers = []string{
 	// These read one table function twice, and a source's stream can be read only once.
@@ -34,7 +37,7 @@ var disabledOptimizers = []string{
 
 // New starts the engine. Joins and sorts spill to spillDir beyond memoryLimit
 // bytes; 0 leaves the limit to DuckDB.
-func New(spillDir string, memoryLimit int64) (*Engine, error) {
+func New(spillDir string, memoryLimit int64, copies StoreConfig) (*Engine, error) {
 	settings := [][2]string{
 		{"temp_directory", spillDir},
 		// Each query runs on its caller's thread. A stream is read by one thread anyway, and
@@ -45,6 +48,9 @@ func New(spillDir string, memoryLimit int64) (*Engine, error) {
 		{"order_by_non_integer_literal", "true"},
 		{"disabled_optimizers", strings.Join(disabledOptimizers, ",")},
 		{"max_expression_depth", "4000"},
+	}
+	if copies.Dir != "" {
+		settings = append(settings, [2]string{"allowed_directories", `["` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(copies.Dir) + `"]`})
 	}
 	if memoryLimit > 0 {
 		settings = append(settings, [2]string{"memory_limit", strconv.FormatInt(memoryLimit, 10) + "B"})
@@ -59,11 +65,19 @@ func New(spillDir string, memoryLimit int64) (*Engine, error) {
 			return nil, err
 		}
 	}
-	return &Engine{db: db}, nil
+	e := &Engine{db: db}
+	e.store = &store{StoreConfig: copies, engine: e, open: map[string]*localCopy{}}
+	return e, nil
 }
 
+// Store holds the local copies.
+func (e *Engine) Store() fdw.Store { return e.store }
+
 // Close stops the engine. Every result must be closed first.
-func (e *Engine) Close() { e.db.Close() }
+func (e *Engine) Close() {
+	e.store.close()
+	e.db.Close()
+}
 
 // Run streams the result of a plan whose tables have been replaced by fragments.
 func (e *Engine) Run(ctx context.Context, query plan.Query, functions *Functions) (fdw.Reader, error) {
@@ -75,6 +89,7 @@ func (e *Engine) Run(ctx context.Context, query plan.Query, functions *Functions
 		err = result.statement.Start(sql, columns)
 	}
 	if err != nil {
+		err = result.blame(err)
 		result.Close()
 		return nil, err
 	}
@@ -85,9 +100,11 @@ type result struct {
 	statement *duck.Statement
 	feeds     *feeds
 	cancel    context.CancelFunc
+	copies    []*localCopy // that it reads
 }
 
 func (r *result) write(query plan.Query, functions *Functions) (string, []types.Type, error) {
+	query.Root = r.inPlace(query.Root)
 	root, err := lower(&query, functions.Env)
 	if err != nil {
 		return "", nil, err
@@ -100,7 +117,10 @@ func (r *result) write(query plan.Query, functions *Functions) (string, []types.
 	return d.withSources(sql), columns[:min(len(columns), len(root.Output()))], err
 }
 
-func (r *result) Next() (arrow.RecordBatch, error) { return r.statement.Next() }
+func (r *result) Next() (arrow.RecordBatch, error) {
+	batch, err := r.statement.Next()
+	return batch, r.blame(err)
+}
 
 func (r *result) Close() {
 	r.cancel()

@@ -111,6 +111,7 @@ func (e *explainer) fragment(m *measured) (title string, details []string) {
 		title += fmt.Sprintf("  (rows=%.0f)", m.Rows(e.ctx))
 	}
 	switch {
+	case m.opened.IsZero() && m.InEngine() != nil: // its rows do not pass through here
 	case m.opened.IsZero() && e.options.Analyze:
 		title += " (never executed)"
 	case e.options.Analyze:

@@ -20,6 +20,7 @@ import (
 type Config struct {
 	SpillDir    string
 	MemoryLimit int64 // of the engine, in bytes
+	Copies      engine.StoreConfig
 }
 
 // Runner runs the queries of all clients.
@@ -27,12 +28,15 @@ type Runner struct{ engine *engine.Engine }
 
 // NewRunner starts the engine.
 func NewRunner(config Config) (*Runner, error) {
-	e, err := engine.New(config.SpillDir, config.MemoryLimit)
+	e, err := engine.New(config.SpillDir, config.MemoryLimit, config.Copies)
 	if err != nil {
 		return nil, err
 	}
 	return &Runner{e}, nil
 }
+
+// Store holds the local copies.
+func (r *Runner) Store() fdw.Store { return r.engine.Store() }
 
 // Close stops the engine. Every result must be closed first.
 func (r *Runner) Close() { r.engine.Close() }

@@ -10,7 +10,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 )
 
-// Database is an in-memory DuckDB that holds no data of its own.
+// Database is an in-memory DuckDB, to which files may be attached.
 type Database struct {
 	handle duckdb.Database
 	idle   chan duckdb.Connection

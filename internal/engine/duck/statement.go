@@ -146,7 +146,8 @@ var nativeErrors = []struct{ prefix, code, message string }{
 	{"Binder Error: ", pgerrcode.FeatureNotSupported, "the engine does not support this form of query"},
 }
 
-func (s *Statement) translate(message string) error {
+// ownError gives the error behind a message that a cancellation or a Go function caused, or nil.
+func (s *Statement) ownError(message string) error {
 	if s.ctx.Err() != nil {
 		return context.Cause(s.ctx)
 	}
@@ -156,6 +157,13 @@ func (s *Statement) translate(message string) error {
 		if strings.Contains(message, token) {
 			return err
 		}
+	}
+	return nil
+}
+
+func (s *Statement) translate(message string) error {
+	if err := s.ownError(message); err != nil {
+		return err
 	}
 	line, _, _ := strings.Cut(message, "\n")
 	for _, native := range nativeErrors {
