@@ -86,7 +86,6 @@ druid.manager.rules.pollDuration=PT1S
 druid.indexer.queue.startDelay=PT0S
 druid.indexer.storage.type=metadata
 druid.indexer.task.baseDir=tasks
-druid.indexer.task.gracefulShutdownTimeout=PT1S
 druid.sql.planner.metadataRefreshPeriod=PT1S
 druid.sql.planner.metadataSegmentPollPeriod=1000
 druid.segmentCache.locations=[{"path":"cache","maxSize":"20g"}]`
@@ -159,7 +158,7 @@ druid.metadata.storage.connector.connectURI=jdbc:derby://127.0.0.1:%[1]d/metadat
 }
 
 // frugalJava starts in half the time, and runs short tests with less CPU.
-var frugalJava = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-XX:-BytecodeVerificationRemote"}
+var frugalJava = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m"}
 
 // freePorts finds a different port for each name.
 func freePorts(names ...string) (map[string]int, error) {
