@@ -19,7 +19,10 @@ import (
 type Catalog interface {
 	// Table uses the search path if schema is empty. It returns nil, nil if there is no such relation.
 	Table(schema, name string) (*plan.Table, error)
-	TableByOID(oid uint32) (*plan.Table, error)
+	// TableOfView finds a relation that a view names, or returns nil.
+	TableOfView(view *plan.Table, oid uint32) *plan.Table
+	// Conceals reports whether a view reads rows that the client could not read without it.
+	Conceals(view *plan.Table) bool
 	HasSchema(name string) bool
 	// TablesNamedLike lists the relations whose names equal name but for case.
 	TablesNamedLike(schema, name string) []*plan.Table
@@ -48,6 +51,8 @@ type binder struct {
 	into      *pg.SelectStmt // the one that may have an INTO clause
 	views     []*plan.Table  // being expanded, outermost first
 	recording *plan.View     // being defined
+	reads     []*plan.Read
+	concealed string
 }
 
 // newScope makes the scope around a statement.
@@ -155,7 +160,7 @@ func (b *binder) finish(q *query) (*plan.Query, error) {
 			return nil, types.Errorf(pgerrcode.IndeterminateDatatype, message, i+1)
 		}
 	}
-	return &plan.Query{Root: q.node, Results: q.results(), Params: b.Params, NextID: b.nextID}, nil
+	return &plan.Query{Root: q.node, Results: q.results(), Params: b.Params, NextID: b.nextID, Reads: b.reads, Concealed: b.concealed}, nil
 }
 
 // each maps a list, and stops at the first error.

@@ -31,9 +31,11 @@ func (all tables) Table(schema, name string) (*plan.Table, error) {
 	return append(all.where(func(t *plan.Table) bool { return t.Name == name && (schema == "" || schema == "public") }), nil)[0], nil
 }
 
-func (all tables) TableByOID(oid uint32) (*plan.Table, error) {
-	return append(all.where(func(t *plan.Table) bool { return t.OID == oid }), nil)[0], nil
+func (all tables) TableOfView(_ *plan.Table, oid uint32) *plan.Table {
+	return append(all.where(func(t *plan.Table) bool { return t.OID == oid }), nil)[0]
 }
+
+func (tables) Conceals(*plan.Table) bool { return false }
 
 func (tables) HasSchema(name string) bool { return name == "public" || name == "pg_catalog" }
 

@@ -61,17 +61,21 @@ func (s *scope) enter(c clause) (leave func()) {
 
 // column is a column of a relation, a select list or a query's result.
 type column struct {
-	name   string
-	expr   plan.Expr
-	hidden bool // left out of *
-	table  uint32
-	number int16
-	used   *bool // to set for the view being defined
+	name     string
+	expr     plan.Expr
+	hidden   bool // left out of *
+	table    uint32
+	number   int16
+	used     *bool // to set for the view being defined
+	selected *bool // to set for the check of privileges
 }
 
 func (c *column) read() plan.Expr {
 	if c.used != nil {
 		*c.used = true
+	}
+	if c.selected != nil {
+		*c.selected = true
 	}
 	return c.expr
 }

@@ -1,6 +1,7 @@
 package sqlfront
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/jackc/pgerrcode"
@@ -45,7 +46,7 @@ func (b *binder) tableOf(name *pg.RangeVar) (table *plan.Table, remembered *plan
 		remembered = relationAt(b.views[len(b.views)-1].View, name.Location)
 	}
 	if remembered != nil {
-		table, err = b.Catalog.TableByOID(remembered.OID)
+		table = b.Catalog.TableOfView(b.views[len(b.views)-1], remembered.OID)
 	} else {
 		table, err = b.Catalog.Table(name.Schemaname, name.Relname)
 	}
@@ -98,6 +99,14 @@ func (s *scope) readTable(table *plan.Table) (*query, error) {
 	columns := collect(table.Columns, func(c plan.TableColumn) *column {
 		return &column{name: c.Name, hidden: c.Hidden, table: table.OID, number: c.Number}
 	})
+	read := &plan.Read{Table: table, Used: make([]bool, len(columns))}
+	if len(s.views) > 0 {
+		read.View = s.views[len(s.views)-1]
+	}
+	s.reads = append(s.reads, read)
+	for i, c := range columns {
+		c.selected = &read.Used[i]
+	}
 	if table.View == nil {
 		scan := &plan.Scan{Table: table}
 		for i, c := range table.Columns {
@@ -116,7 +125,24 @@ func (s *scope) readTable(table *plan.Table) (*query, error) {
 	for i, c := range columns {
 		c.expr = q.columns[i].expr
 	}
+	if hidesRows(q.node) && s.Catalog.Conceals(table) {
+		s.concealed, q.node = cmp.Or(s.concealed, table.Name), &plan.Limit{Input: q.node, Barrier: true}
+	}
 	return &query{q.node, columns}, nil
+}
+
+// hidesRows reports whether a plan may read a row that does not show in its result.
+func hidesRows(root plan.Node) (hides bool) {
+	plan.Walk(root, func(node plan.Node) {
+		switch n := node.(type) {
+		case *plan.Scan, *plan.Sort:
+		case *plan.Project:
+			hides = hides || slices.ContainsFunc(plan.Exprs(n), plan.HasSubquery)
+		default:
+			hides = true
+		}
+	})
+	return hides
 }
 
 const maxViewDepth = 100

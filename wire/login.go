@@ -44,7 +44,8 @@ func (s *Server) login(c *Conn, gate *gate) error {
 		return types.Errorf(pgerrcode.InvalidAuthorizationSpecification, "a connection from another host must use TLS").
 			WithHint("Connect with sslmode=require.")
 	}
-	if err := gate.authenticate(c, startup.User, s.Handler.Verifier(startup.User)); err != nil {
+	startup.Verifier = s.Handler.Verifier(startup.User)
+	if err := gate.authenticate(c, startup.User, startup.Verifier); err != nil {
 		return err
 	}
 	if err := s.admit(c); err != nil {

@@ -17,6 +17,7 @@ type Handler interface {
 // Startup is what a client asks for when it connects.
 type Startup struct {
 	User, Database string
+	Verifier       string            // of the password that it has proved
 	Parameters     map[string]string // all the others
 }
 

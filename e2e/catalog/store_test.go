@@ -73,7 +73,7 @@ func TestAStoreThatCannotBeUsedIsLeftAlone(t *testing.T) {
 		t.Errorf("others may read the catalog: %v, %v", info.Mode(), err)
 	}
 	for text, want := range map[string]string{
-		strings.Replace(string(good), `"Format":1`, `"Format":2`, 1): "use a newer pgweave",
+		strings.Replace(string(good), `"Format":2`, `"Format":3`, 1): "use a newer pgweave",
 		strings.Replace(string(good), "mine", "mind", 1):             "damaged",
 		string(good[:len(good)/2]):                                   "damaged",
 		"":                                                           "damaged",

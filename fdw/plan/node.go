@@ -12,6 +12,9 @@ type Query struct {
 	Results []Result // one for each column of Root's output
 	Params  []types.OID
 	NextID  ColumnID // the least ID that the plan does not use
+	Reads   []*Read
+	// Concealed names a view that hides rows from the client, if the query reads one.
+	Concealed string
 }
 
 // Result describes a result column to the client.
@@ -194,6 +197,9 @@ type Sort struct {
 type Limit struct {
 	Input         Node
 	Count, Offset Expr
+	// Barrier marks the top of a view that hides rows, beneath which nothing that can
+	// fail may move. It keeps every row, and is never offered to a source.
+	Barrier bool
 }
 
 // SetKind is a set operation, spelled as in SQL.

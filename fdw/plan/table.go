@@ -18,6 +18,18 @@ type Table struct {
 	// and reading it is an error. See FieldMode.
 	Untidy bool
 	View   *View
+	// Reader is the role whose user mapping reads the table, where a view makes that
+	// another than the client's. Otherwise it is 0.
+	Reader uint32
+}
+
+// Read is one mention of a table or a view in a statement, for the check of privileges.
+type Read struct {
+	Table *Table
+	View  *Table // whose query mentions it, or nil
+	Used  []bool // by index into Table.Columns
+	// Target is set for the table that the statement changes, which needs SELECT only on used columns.
+	Target bool
 }
 
 // TableColumn is one column of a Table.
@@ -38,6 +50,8 @@ type View struct {
 	Relations []ViewRelation
 	// The settings that its literals are read with.
 	Zone, DateStyle, IntervalStyle string
+	// Invoker makes it read with the privileges of the client, not of its owner.
+	Invoker bool `json:",omitempty"`
 }
 
 // ViewRelation is the meaning of one table name in a view's SQL.

@@ -76,7 +76,7 @@ func MapInputs(n Node, f func(Node) Node) Node {
 	case *Sort:
 		return &Sort{f(n.Input), n.Keys}
 	case *Limit:
-		return &Limit{f(n.Input), n.Count, n.Offset}
+		return &Limit{f(n.Input), n.Count, n.Offset, n.Barrier}
 	case *SetOp:
 		return &SetOp{n.Kind, n.All, f(n.Left), f(n.Right), n.Columns}
 	case *With:
@@ -130,7 +130,7 @@ func MapExprs(n Node, f func(Expr) Expr) Node {
 	case *Sort:
 		return &Sort{n.Input, keys(n.Keys)}
 	case *Limit:
-		return &Limit{n.Input, optional(n.Count, f), optional(n.Offset, f)}
+		return &Limit{n.Input, optional(n.Count, f), optional(n.Offset, f), n.Barrier}
 	case *Expand:
 		return &Expand{n.Input, items(n.Calls), n.Ordinality}
 	}

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"maps"
+	"sync/atomic"
 
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
@@ -18,7 +19,8 @@ type Row = system.Row
 
 // Session is what only a client's session knows.
 type Session interface {
-	User() string
+	// Roles gives the session's user, and the role whose privileges apply now.
+	Roles() (session, current uint32)
 	Database() string
 	SearchPath() string // as SHOW prints it
 	// TempTables returns a slice that never changes afterwards.
@@ -35,6 +37,7 @@ type Client struct {
 	Store   *Store
 	session Session
 	pending Mark
+	known   atomic.Pointer[model.State] // pending.changed
 }
 
 // Mark is the uncommitted DDL of a transaction at one moment.
@@ -58,9 +61,22 @@ func (c *Client) State() *model.State {
 	}
 	// After a conflict the client keeps its own state, and Commit reports it.
 	if merged, err := c.pending.changed.Rebase(c.pending.base, latest); err == nil {
-		c.pending = Mark{latest, merged}
+		c.setPending(Mark{latest, merged})
 	}
 	return c.pending.changed
+}
+
+// Known is State for other goroutines, while a statement runs.
+func (c *Client) Known() *model.State {
+	if own := c.known.Load(); own != nil {
+		return own
+	}
+	return c.Store.State()
+}
+
+func (c *Client) setPending(mark Mark) {
+	c.pending = mark
+	c.known.Store(mark.changed)
 }
 
 // Update adds to the transaction the state that change makes of the client's.
@@ -72,7 +88,7 @@ func (c *Client) Update(change func(*model.State) (*model.State, error)) error {
 	}
 	after, err := change(before)
 	if err == nil && after != before {
-		c.pending = Mark{base, after}
+		c.setPending(Mark{base, after})
 	}
 	return err
 }
@@ -93,13 +109,13 @@ func (c *Client) CommitInit(record InitRecord) error {
 }
 
 // Rollback undoes the transaction's DDL.
-func (c *Client) Rollback() { c.pending = Mark{} }
+func (c *Client) Rollback() { c.setPending(Mark{}) }
 
 // Mark is for a savepoint.
 func (c *Client) Mark() Mark { return c.pending }
 
 // RollbackTo undoes the DDL since a savepoint.
-func (c *Client) RollbackTo(mark Mark) { c.pending = mark }
+func (c *Client) RollbackTo(mark Mark) { c.setPending(mark) }
 
 // View shows the catalog to one statement, which ctx belongs to.
 func (c *Client) View(ctx context.Context) *View {
@@ -108,9 +124,10 @@ func (c *Client) View(ctx context.Context) *View {
 
 // Scope resolves the client's names in a given state.
 func (c *Client) Scope(state *model.State) *system.Scope {
+	user, role := c.session.Roles()
 	return &system.Scope{
 		State: state, Wrappers: c.Store.wrappers,
-		User: c.session.User(), Database: c.session.Database(), SearchPath: c.session.SearchPath(),
+		SessionUser: user, Role: role, Database: c.session.Database(), SearchPath: c.session.SearchPath(),
 		Temp: c.session.TempTables(), SessionRows: c.session.SystemRows,
 	}
 }

@@ -179,6 +179,7 @@ func (s *Store) AddTables(state *model.State, imp *model.Import, source fdw.Sour
 				continue
 			}
 			r = &model.Relation{Entry: s.NewEntry(name), Schema: imp.Schema, Server: imp.Server, Import: imp.OID, Remote: d.Name}
+			r.Owner, r.ACL = imp.Owner, state.NewACL(imp.Owner, imp.Schema)
 		}
 		tables[d.Name], adopted[d.Name], order = s.Adopt(state, r, source, d), withShortNames(d), append(order, d.Name)
 	}

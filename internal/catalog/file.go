@@ -20,7 +20,7 @@ import (
 const (
 	fileName   = "catalog.json"
 	lockName   = "catalog.lock"
-	fileFormat = 1
+	fileFormat = 2
 )
 
 type header struct {
@@ -30,8 +30,7 @@ type header struct {
 
 // settings is what the file holds besides the objects.
 type settings struct {
-	Verifier string
-	Init     InitRecord
+	Init InitRecord
 }
 
 // InitRecord holds, by a digest of each statement of --init that has run, the
@@ -40,7 +39,10 @@ type InitRecord map[string][]uint32
 
 type contents struct {
 	settings
+	Verifier  string `json:",omitempty"` // the administrator's, in format 1
 	LastOID   uint32
+	Database  *model.Database
+	Roles     []*model.Role
 	Servers   []*model.Server
 	Mappings  []*model.Mapping
 	Schemas   []*model.Schema
@@ -49,7 +51,8 @@ type contents struct {
 }
 
 func (c *contents) state() *model.State {
-	objects := appendObjects(nil, c.Servers)
+	objects := appendObjects([]model.Object{c.Database}, c.Roles)
+	objects = appendObjects(objects, c.Servers)
 	objects = appendObjects(objects, c.Mappings)
 	objects = appendObjects(objects, c.Schemas)
 	objects = appendObjects(objects, c.Imports)
@@ -67,7 +70,24 @@ func firstContents() *contents {
 	public := &model.Schema{Entry: model.Entry{
 		OID: model.PublicSchemaOID, Name: "public", Owner: model.AdministratorOID, Comment: "standard public schema",
 	}}
-	return &contents{LastOID: model.FirstOID - 1, Schemas: []*model.Schema{public}}
+	first := &contents{LastOID: model.FirstOID - 1, Schemas: []*model.Schema{public}}
+	first.addRoles()
+	return first
+}
+
+// addRoles brings format 1, in which the administrator was the only role, up to date.
+func (c *contents) addRoles() {
+	c.Database = &model.Database{Entry: model.Entry{OID: model.DatabaseOID, Owner: model.AdministratorOID}}
+	c.Roles = model.FirstRoles()
+	c.Roles[0].Verifier = c.Verifier
+	for _, imp := range c.Imports {
+		imp.Owner = model.AdministratorOID
+	}
+	for _, schema := range c.Schemas {
+		if schema.OID == model.PublicSchemaOID {
+			schema.ACL = model.Grants(schema).With(model.Grant{Grantee: model.Public, Grantor: schema.Owner, Privileges: model.Usage})
+		}
+	}
 }
 
 func readFile(path string) (*contents, error) {
@@ -85,15 +105,19 @@ func readFile(path string) (*contents, error) {
 			path, head.Format, fileFormat)
 	}
 	var stored contents
-	if head != (header{fileFormat, crc32.ChecksumIEEE(body)}) || json.Unmarshal(body, &stored) != nil {
+	if head.Format < 1 || head.Checksum != crc32.ChecksumIEEE(body) || json.Unmarshal(body, &stored) != nil {
 		return nil, fmt.Errorf("the catalog %s is damaged: restore it from a backup, or move it away to start afresh", path)
+	}
+	if head.Format == 1 {
+		stored.addRoles()
 	}
 	return &stored, nil
 }
 
 func writeFile(path string, state *model.State, with settings, lastOID uint32) error {
 	body, err := json.Marshal(contents{
-		settings: with, LastOID: lastOID,
+		settings: with, LastOID: lastOID, Database: state.Database(),
+		Roles:     model.All[*model.Role](state),
 		Servers:   model.All[*model.Server](state),
 		Mappings:  model.All[*model.Mapping](state),
 		Schemas:   model.All[*model.Schema](state),

@@ -58,5 +58,5 @@ func within(earlier, later any) bool {
 		}
 		return true
 	}
-	return earlier == later
+	return earlier == later || earlier == "" && later == nil
 }

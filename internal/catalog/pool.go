@@ -24,12 +24,20 @@ type login struct {
 	mapping *model.Mapping // nil for none
 }
 
-func loginOf(state *model.State, server *model.Server) login {
-	return login{server, cmp.Or(state.Mapping(server.OID, model.AdministratorOID), state.Mapping(server.OID, 0))}
+func (l login) isIn(state *model.State) bool {
+	return model.Get[*model.Server](state, l.server.OID) == l.server && (l.mapping == nil || model.Get[*model.Mapping](state, l.mapping.OID) == l.mapping)
 }
 
-func (l login) isIn(state *model.State) bool {
-	return model.Get[*model.Server](state, l.server.OID) == l.server && loginOf(state, l.server) == l
+// checkUnmapped lets a role without a user mapping use a server's URL as it is, unless that
+// would be an anonymous login beside the mappings of other roles.
+func checkUnmapped(state *model.State, server *model.Server, role uint32) error {
+	if len(model.Dependents[*model.Mapping](state, server.OID)) == 0 || state.Rights(role).Superuser {
+		return nil
+	}
+	if address, err := model.ParseURL(server.Options[model.URLOption]); err == nil && address.User != nil {
+		return nil
+	}
+	return types.Errorf(pgerrcode.UndefinedObject, `user mapping not found for user "%s", server "%s"`, state.RoleName(role), server.Name)
 }
 
 // sourceKey tells sources apart. A password file may change at any time.
@@ -59,10 +67,19 @@ func (e *pooled) forgetEnded() {
 	e.users = slices.DeleteFunc(e.users, func(user context.Context) bool { return user.Err() != nil })
 }
 
-// Source returns the source of a server. It stays open at least until ctx ends.
+// Source is SourceAs for the administrator.
 func (s *Store) Source(ctx context.Context, state *model.State, server *model.Server) (fdw.Source, error) {
-	key := sourceKey{login: loginOf(state, server)}
-	if key.mapping != nil {
+	return s.SourceAs(ctx, state, server, model.AdministratorOID)
+}
+
+// SourceAs returns the source of a server under a role's user mapping. It stays open at least until ctx ends.
+func (s *Store) SourceAs(ctx context.Context, state *model.State, server *model.Server, role uint32) (fdw.Source, error) {
+	key := sourceKey{login: login{server, state.MappingFor(server.OID, role)}}
+	if key.mapping == nil {
+		if err := checkUnmapped(state, server, role); err != nil {
+			return nil, err
+		}
+	} else {
 		var err error
 		options := key.mapping.Options
 		if key.outsidePassword, err = readPassword(server.Name, options[model.PasswordEnvOption], options[model.PasswordFileOption]); err != nil {

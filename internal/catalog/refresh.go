@@ -68,8 +68,8 @@ func alone[T model.Object](ctx context.Context, r Refresher, oid uint32, work fu
 	return work(ctx, state, object)
 }
 
-func (r Refresher) source(ctx context.Context, state *model.State, server uint32) (fdw.Source, error) {
-	return r.store.Source(ctx, state, model.Get[*model.Server](state, server))
+func (r Refresher) source(ctx context.Context, state *model.State, imp *model.Import) (fdw.Source, error) {
+	return r.store.SourceAs(ctx, state, model.Get[*model.Server](state, imp.Server), imp.Owner)
 }
 
 // update is Catalog.Update, after which views show the types that their tables have now.
@@ -94,7 +94,7 @@ func (r Refresher) Import(ctx context.Context, oid uint32, wanted func(name stri
 // import. Of a source that reports nothing, it describes what otherwise picks, if set.
 func (r Refresher) Changes(ctx context.Context, oid uint32, otherwise func(name string) bool) error {
 	return alone(ctx, r, oid, func(ctx context.Context, state *model.State, imp *model.Import) error {
-		source, err := r.source(ctx, state, imp.Server)
+		source, err := r.source(ctx, state, imp)
 		if err != nil {
 			return err
 		}
@@ -131,7 +131,7 @@ func descriptions(tables map[string]*model.Relation) []fdw.TableDescription {
 }
 
 func (r Refresher) describeImport(ctx context.Context, state *model.State, imp *model.Import, picked func(string) bool) error {
-	source, err := r.source(ctx, state, imp.Server)
+	source, err := r.source(ctx, state, imp)
 	if err != nil {
 		return err
 	}
@@ -203,7 +203,7 @@ func (r Refresher) describeTable(ctx context.Context, oid uint32) error {
 
 // Infer returns a copy of a foreign table with the columns that its source finds.
 func (s *Store) Infer(ctx context.Context, state *model.State, table *model.Relation) (*model.Relation, error) {
-	source, err := s.Source(ctx, state, model.Get[*model.Server](state, table.Server))
+	source, err := s.SourceAs(ctx, state, model.Get[*model.Server](state, table.Server), table.Owner)
 	if err != nil {
 		return nil, err
 	}

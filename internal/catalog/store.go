@@ -22,7 +22,7 @@ import (
 	"github.com/pgweave/pgweave/internal/catalog/model"
 )
 
-// Administrator is the one role.
+// Administrator is the superuser that every catalog has.
 const Administrator = model.Administrator
 
 // Config says where a catalog lives, and which kinds of source it knows.
@@ -67,7 +67,7 @@ func Open(config Config) (*Store, error) {
 		}
 	}
 	s.current.Store(stored.state())
-	s.settings.Store(&settings{Verifier: stored.Verifier, Init: stored.Init})
+	s.settings.Store(&settings{Init: stored.Init})
 	s.lastOID.Store(stored.LastOID)
 	s.pool = pool{store: s, open: map[sourceKey]*pooled{}}
 	s.closing, s.stop = context.WithCancel(context.Background())
@@ -119,11 +119,15 @@ func (s *Store) NewEntry(name string) model.Entry {
 }
 
 // Verifier is the administrator's SCRAM verifier, or empty before one is set.
-func (s *Store) Verifier() string { return s.settings.Load().Verifier }
+func (s *Store) Verifier() string { return s.State().Role(Administrator).Verifier }
 
 // SetVerifier stores the administrator's SCRAM verifier.
 func (s *Store) SetVerifier(verifier string) error {
-	return s.update(Mark{}.applyTo, func(next *settings) { next.Verifier = verifier })
+	return s.Update(func(state *model.State) (*model.State, error) {
+		role := *state.Role(Administrator)
+		role.Verifier = verifier
+		return state.With(&role), nil
+	})
 }
 
 // InitRecord tells what --init has done so far.

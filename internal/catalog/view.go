@@ -8,6 +8,7 @@ import (
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/catalog/model"
 	"github.com/pgweave/pgweave/internal/catalog/system"
 )
 
@@ -22,6 +23,9 @@ type View struct {
 // Table finds a relation, or returns nil. Without a schema it uses the search path.
 // Before it gives up on a name, it asks the sources whose tables could have it.
 func (v *View) Table(schema, name string) (*plan.Table, error) {
+	if err := v.CheckSchema(schema, model.Usage); err != nil {
+		return nil, err
+	}
 	if table := v.Find(schema, name); table != nil || len(v.TablesNamedLike(schema, name)) > 0 {
 		return table, nil
 	}
@@ -41,7 +45,7 @@ func (v *View) Source(ctx context.Context, table *plan.Table) (fdw.Source, error
 		if server == nil {
 			return nil, types.Errorf(pgerrcode.UndefinedObject, `server "%s" does not exist`, table.Server)
 		}
-		return v.client.Store.Source(ctx, v.State, server)
+		return v.client.Store.SourceAs(ctx, v.State, server, v.ReaderOf(table))
 	case table.Schema == TempSchema:
 		return v.client.session.TempSource(), nil
 	default:

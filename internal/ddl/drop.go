@@ -130,7 +130,7 @@ func (c *command) describe(object model.Object) string {
 	case *model.Relation:
 		return o.Kind() + " " + c.scope().ObjectName(types.RegClass, o.OID)
 	case *model.Mapping:
-		return fmt.Sprintf("user mapping for %s on server %s", o.RoleName(), model.Get[*model.Server](c.state, o.Server).Name)
+		return fmt.Sprintf("user mapping for %s on server %s", c.state.RoleName(o.Role), model.Get[*model.Server](c.state, o.Server).Name)
 	case *model.Server:
 		return "server " + o.Name
 	}

@@ -24,7 +24,7 @@ func (c *command) importSchema(s *pg_query.ImportForeignSchemaStmt) error {
 	if err != nil {
 		return err
 	}
-	imp := &model.Import{OID: c.store.NewOID(), Server: server.OID, Schema: schema.OID, Remote: s.RemoteSchema}
+	imp := &model.Import{OID: c.store.NewOID(), Server: server.OID, Schema: schema.OID, Owner: c.scope().Role, Remote: s.RemoteSchema}
 	if imp.Options, err = c.options(server, fdw.ImportObject, nil, s.Options); err != nil {
 		return err
 	}

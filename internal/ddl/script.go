@@ -174,7 +174,7 @@ func searchPathOf(set *pg_query.VariableSetStmt) scriptSession {
 	return scriptSession(strings.Join(names, ", "))
 }
 
-func (scriptSession) User() string                    { return model.Administrator }
+func (scriptSession) Roles() (_, _ uint32)            { return model.AdministratorOID, model.AdministratorOID }
 func (scriptSession) Database() string                { return model.Administrator }
 func (s scriptSession) SearchPath() string            { return string(s) }
 func (scriptSession) TempTables() []*plan.Table       { return nil }

@@ -57,7 +57,7 @@ func (c *command) mapping(user *pg_query.RoleSpec, serverName string) (*model.Se
 func (c *command) existingMapping(user *pg_query.RoleSpec, serverName string) (*model.Server, *model.Mapping, error) {
 	server, mapping, err := c.mapping(user, serverName)
 	if err == nil && mapping.OID == 0 {
-		err = types.Errorf(pgerrcode.UndefinedObject, `user mapping for "%s" does not exist for server "%s"`, mapping.RoleName(), serverName)
+		err = types.Errorf(pgerrcode.UndefinedObject, `user mapping for "%s" does not exist for server "%s"`, c.state.RoleName(mapping.Role), serverName)
 	}
 	return server, mapping, err
 }
@@ -71,7 +71,7 @@ func (c *command) createMapping(s *pg_query.CreateUserMappingStmt) error {
 		mapping.OID = c.store.NewOID()
 	case !c.redefine || s.IfNotExists:
 		return c.skipIf(s.IfNotExists,
-			types.Errorf(pgerrcode.DuplicateObject, `user mapping for "%s" already exists for server "%s"`, mapping.RoleName(), server.Name))
+			types.Errorf(pgerrcode.DuplicateObject, `user mapping for "%s" already exists for server "%s"`, c.state.RoleName(mapping.Role), server.Name))
 	}
 	mapping.Options, err = c.options(server, fdw.MappingObject, nil, s.Options)
 	c.put(mapping)

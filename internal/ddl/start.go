@@ -110,7 +110,7 @@ func withSource(store *catalog.Store, state *model.State, name, address string) 
 	if schema == nil {
 		schema = &model.Schema{Entry: store.NewEntry(name)}
 	}
-	imp := &model.Import{Server: server.OID, Schema: schema.OID}
+	imp := &model.Import{Server: server.OID, Schema: schema.OID, Owner: model.AdministratorOID}
 	imports := model.Dependents[*model.Import](state, schema.OID)
 	if i := slices.IndexFunc(imports, func(old *model.Import) bool { return old.Server == server.OID }); i >= 0 {
 		*imp = *imports[i]

@@ -154,7 +154,7 @@ func (c *command) replaceView(old, r *model.Relation) error {
 // retypeViews gives each view the column types that its query has now, after a
 // source's columns have changed. A view that no longer binds says so when it is read.
 func retypeViews(state *model.State) *model.State {
-	ctx := sqlfront.Context{Catalog: offline{&system.Scope{State: state}}, Env: types.DefaultEnv()}
+	ctx := sqlfront.Context{Catalog: offline{&system.Scope{State: state, Role: model.AdministratorOID}}, Env: types.DefaultEnv()}
 	var views []model.Object
 	for _, r := range model.All[*model.Relation](state) {
 		if r.View == nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/catalog"
 	"github.com/pgweave/pgweave/internal/catalog/model"
-	"github.com/pgweave/pgweave/internal/catalog/system"
 	"github.com/pgweave/pgweave/internal/settings"
 	"github.com/pgweave/pgweave/wire"
 )
@@ -46,11 +45,13 @@ func (s *Session) SystemRows(table string) []catalog.Row {
 		return s.settings.Rows()
 	case "pg_stat_activity":
 		for _, each := range s.hub.all() {
-			rows = append(rows, each.activityRow())
+			rows = append(rows, each.activityRow(s.mayWatch(each)))
 		}
 	case "pg_stat_ssl":
 		for _, each := range s.hub.all() {
-			rows = append(rows, each.tlsRow())
+			if s.mayWatch(each) {
+				rows = append(rows, each.tlsRow())
+			}
 		}
 	case "pg_cursors":
 		return s.cursorRows()
@@ -60,13 +61,19 @@ func (s *Session) SystemRows(table string) []catalog.Row {
 	return rows
 }
 
-func (s *Session) activityRow() catalog.Row {
+func (s *Session) activityRow(inFull bool) catalog.Row {
+	if !inFull {
+		return catalog.Row{
+			"pid": int64(s.conn.PID()), "datname": s.database, "datid": int64(model.DatabaseOID), "usename": s.login.Name, "usesysid": int64(s.login.OID),
+			"application_name": s.settings.Get(settings.ApplicationName), "query": "<insufficient privilege>",
+		}
+	}
 	s.mu.Lock()
 	a := s.activity
 	s.mu.Unlock()
 	row := catalog.Row{
-		"pid": int64(s.conn.PID()), "datname": s.database, "usename": s.user, "backend_type": "client backend",
-		"datid": int64(system.DatabaseOID), "usesysid": int64(model.AdministratorOID),
+		"pid": int64(s.conn.PID()), "datname": s.database, "usename": s.login.Name, "backend_type": "client backend",
+		"datid": int64(model.DatabaseOID), "usesysid": int64(s.login.OID),
 		"application_name": s.settings.Get(settings.ApplicationName), "state": a.state,
 		"query":         strings.ToValidUTF8(a.query[:min(len(a.query), maxShownQuery)], ""),
 		"backend_start": timestamp(s.connected), "xact_start": timestamp(a.transactionBegan),

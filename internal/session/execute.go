@@ -186,6 +186,9 @@ func (x *execution) request(bound *plan.Query) (query.Request, error) {
 	if len(bound.Params) > len(x.params) {
 		return query.Request{}, types.Errorf(pgerrcode.UndefinedParameter, "there is no parameter $%d", len(bound.Params))
 	}
+	if err := x.view.CheckReads(bound); err != nil {
+		return query.Request{}, err
+	}
 	return query.Request{
 		Query: bound, Params: x.params, Env: x.env, Sources: x.resolver(), Kernels: x.kernel,
 		Pushdown: x.settings.On(settings.Pushdown),

@@ -10,7 +10,6 @@ import (
 
 	"github.com/pgweave/pgweave/internal/catalog"
 	"github.com/pgweave/pgweave/internal/query"
-	"github.com/pgweave/pgweave/internal/settings"
 	"github.com/pgweave/pgweave/internal/temp"
 	"github.com/pgweave/pgweave/metrics"
 	"github.com/pgweave/pgweave/wire"
@@ -39,31 +38,25 @@ func NewHub(config Config) *Hub {
 	return &Hub{Config: config, started: time.Now(), sessions: map[uint32]*Session{}}
 }
 
-// Verifier implements wire.Handler.
-func (h *Hub) Verifier(user string) string {
-	if user != catalog.Administrator {
-		return ""
-	}
-	return h.Catalog.Verifier()
-}
-
 // Start implements wire.Handler.
 func (h *Hub) Start(conn *wire.Conn, startup wire.Startup) (wire.Session, error) {
-	initial, err := settings.New(startup.User, startup.Parameters)
-	if err != nil {
-		return nil, err
-	}
 	s := &Session{
-		hub: h, conn: conn, user: startup.User, database: startup.Database, connected: time.Now(),
-		settings: initial, temp: temp.New(h.SpillDir),
+		hub: h, conn: conn, database: startup.Database, connected: time.Now(),
+		temp:     temp.New(h.SpillDir),
 		prepared: map[string]*prepared{}, portals: map[string]*portal{}, closed: make(chan struct{}),
 	}
 	s.catalog = h.Catalog.NewClient(s)
-	initial.Report(conn.SendParameter)
+	if err := s.logIn(startup); err != nil {
+		return nil, err
+	}
+	s.settings.Report(conn.SendParameter)
 
-	h.Metrics.Connections.Inc()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if err := h.checkConnectionLimit(s.login); err != nil {
+		return nil, err
+	}
+	h.Metrics.Connections.Inc()
 	h.sessions[conn.PID()] = s
 	return s, nil
 }

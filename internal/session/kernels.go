@@ -21,14 +21,14 @@ import (
 var sessionKernels = map[string]func(*Session) kernel.Kernel{
 	"version()":                  fact((*Session).version),
 	"current_database()":         fact((*Session).Database),
-	"current_user()":             fact((*Session).User),
-	"session_user()":             fact((*Session).User),
-	"getpgusername()":            fact((*Session).User),
+	"current_user()":             fact((*Session).currentUser),
+	"session_user()":             fact((*Session).sessionUser),
+	"getpgusername()":            fact((*Session).currentUser),
 	"current_query()":            fact((*Session).currentQuery),
 	"pg_backend_pid()":           fact(func(s *Session) int64 { return int64(s.conn.PID()) }),
 	"pg_postmaster_start_time()": fact(func(s *Session) types.Micros { return micros(s.hub.started) }),
 	"pg_conf_load_time()":        fact(func(s *Session) types.Micros { return micros(s.hub.started) }),
-	"system_user()":              fact(func(s *Session) string { return "scram-sha-256:" + s.user }),
+	"system_user()":              fact(func(s *Session) string { return "scram-sha-256:" + s.login.Name }),
 	"inet_client_port()":         fact(func(s *Session) int64 { return port(s.conn.RemoteAddr()) }),
 	"inet_server_port()":         fact(func(s *Session) int64 { return port(s.conn.LocalAddr()) }),
 	"pg_client_encoding()":       fact(func(s *Session) string { return s.settings.Get("client_encoding") }),
@@ -100,10 +100,14 @@ func (s *Session) findBackend(pid int64) *Session {
 
 func (s *Session) cancelBackend(pid int64) (bool, error) {
 	other := s.findBackend(pid)
-	if other != nil {
-		other.Cancel()
+	if other == nil {
+		return false, nil
 	}
-	return other != nil, nil
+	if err := s.checkSignal(other, "cancel query"); err != nil {
+		return false, err
+	}
+	other.Cancel()
+	return true, nil
 }
 
 func (s *Session) terminateBackend(site *kernel.Site, pid, waitMillis int64) (bool, error) {
@@ -113,6 +117,9 @@ func (s *Session) terminateBackend(site *kernel.Site, pid, waitMillis int64) (bo
 	other := s.findBackend(pid)
 	if other == nil {
 		return false, nil
+	}
+	if err := s.checkSignal(other, "terminate process"); err != nil {
+		return false, err
 	}
 	other.conn.Terminate(wire.ErrTerminated)
 	if waitMillis == 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/catalog"
+	"github.com/pgweave/pgweave/internal/catalog/model"
 	"github.com/pgweave/pgweave/internal/settings"
 	"github.com/pgweave/pgweave/internal/temp"
 	"github.com/pgweave/pgweave/wire"
@@ -20,10 +21,11 @@ import (
 
 // Session is one client's state. It is a wire.Session and a catalog.Session.
 type Session struct {
-	hub            *Hub
-	conn           *wire.Conn
-	user, database string
-	connected      time.Time
+	hub       *Hub
+	conn      *wire.Conn
+	login     *model.Role // as it was then
+	database  string
+	connected time.Time
 
 	settings  *settings.Settings
 	catalog   *catalog.Client
@@ -43,9 +45,6 @@ type Session struct {
 	portals  map[string]*portal
 	activity activity
 }
-
-// User implements catalog.Session.
-func (s *Session) User() string { return s.user }
 
 // Database implements catalog.Session.
 func (s *Session) Database() string { return s.database }

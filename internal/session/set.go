@@ -153,7 +153,7 @@ func (x *execution) discard(target pg_query.DiscardMode) (tag string, err error)
 		x.closeOtherPortals()
 		x.deallocateAll()
 		x.temp.DropAll()
-		if err := x.settings.Reset("role", false); err != nil {
+		if err := x.settings.Reset("session_authorization", false); err != nil {
 			return "", err
 		}
 		return tag, x.settings.ResetAll()

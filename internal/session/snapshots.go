@@ -16,7 +16,7 @@ import (
 func (x *execution) resolver() fdw.Resolver {
 	temporary, isolation := x.temp.State(), x.settings.Get(settings.TransactionIsolation)
 	if isolation == settings.RepeatableRead && x.tx.snapshots == nil {
-		x.tx.snapshots = &snapshots{parent: x.conn.Context(), byServer: map[string]snapshot{}}
+		x.tx.snapshots = &snapshots{parent: x.conn.Context(), byServer: map[login]snapshot{}}
 	}
 	held := x.tx.snapshots
 	return func(ctx context.Context, table *plan.Table) (fdw.Source, error) {
@@ -24,7 +24,7 @@ func (x *execution) resolver() fdw.Resolver {
 		case table.Schema == catalog.TempSchema:
 			return temporary.Source(), nil
 		case table.Server != "" && isolation == settings.RepeatableRead:
-			return held.source(ctx, table, x.view.Source)
+			return held.source(ctx, login{table.Server, x.view.MappingOf(table)}, table, x.view.Source)
 		case table.Server != "" && isolation == settings.Serializable:
 			return nil, types.Unsupported("reading a foreign table at the isolation level SERIALIZABLE").
 				WithHint("Use REPEATABLE READ or READ COMMITTED.")
@@ -38,7 +38,13 @@ type snapshots struct {
 	parent context.Context
 
 	mu       sync.Mutex
-	byServer map[string]snapshot
+	byServer map[login]snapshot
+}
+
+// login keeps the snapshot of one user mapping from the roles of another.
+type login struct {
+	server  string
+	mapping uint32
 }
 
 type snapshot struct {
@@ -46,10 +52,10 @@ type snapshot struct {
 	release context.CancelFunc
 }
 
-func (s *snapshots) source(ctx context.Context, table *plan.Table, resolve fdw.Resolver) (fdw.Source, error) {
+func (s *snapshots) source(ctx context.Context, key login, table *plan.Table, resolve fdw.Resolver) (fdw.Source, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if held, ok := s.byServer[table.Server]; ok {
+	if held, ok := s.byServer[key]; ok {
 		return held.source, nil
 	}
 	// The snapshot outlives the statement, which may only cancel its making.
@@ -60,7 +66,7 @@ func (s *snapshots) source(ctx context.Context, table *plan.Table, resolve fdw.R
 		release()
 		return nil, err
 	}
-	s.byServer[table.Server] = snapshot{source, release}
+	s.byServer[key] = snapshot{source, release}
 	return source, nil
 }
 

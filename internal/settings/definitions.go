@@ -164,7 +164,7 @@ var definitions = index([]definition{
 	{"block_size", "8192", integer(8192, 8192, nil), readOnly},
 	{"in_hot_standby", "off", boolean, readOnly | reported},
 	{"integer_datetimes", "on", boolean, readOnly | reported},
-	{"is_superuser", "on", boolean, readOnly | reported | hidden},
+	{isSuperuser, "on", boolean, readOnly | reported | hidden},
 	{"max_connections", strconv.Itoa(wire.MaxConnections), count, readOnly},
 	{"max_function_args", "100", integer(100, 100, nil), readOnly},
 	{"max_identifier_length", "63", integer(63, 63, nil), readOnly},

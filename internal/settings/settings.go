@@ -19,7 +19,7 @@ import (
 // Settings are one client's. Functions reach them from the engine's goroutines, so
 // they are safe for concurrent use.
 type Settings struct {
-	user string
+	login Login
 
 	mu sync.Mutex
 	Mark
@@ -57,7 +57,7 @@ func (l *layer) with(key, value string) (*layer, error) {
 			Zone: l.env.Zone, DateStyle: v["datestyle"], IntervalStyle: v["intervalstyle"],
 			ExtraFloatDigits: digits, ByteaEscape: v["bytea_output"] == "escape", DruidRead: v["pgweave.druid_read"],
 		},
-		binding: strings.Join([]string{v[SearchPath], v["timezone"], v["datestyle"], v["intervalstyle"]}, "\x00"),
+		binding: strings.Join([]string{v[currentUserKey], v[SearchPath], v["timezone"], v["datestyle"], v["intervalstyle"]}, "\x00"),
 	}
 	var err error
 	if key == "timezone" {
@@ -67,18 +67,17 @@ func (l *layer) with(key, value string) (*layer, error) {
 }
 
 // New applies the parameters of a startup message, and those in its "options".
-func New(user string, parameters map[string]string) (*Settings, error) {
+func New(login Login, parameters map[string]string) (*Settings, error) {
 	boot := &layer{values: map[string]string{}, env: *types.DefaultEnv()}
 	for key, d := range definitions {
 		if !d.is(perTransaction) {
 			boot.values[key] = d.boot
 		}
 	}
-	boot, err := boot.with(sessionAuthorization, user)
-	if err != nil {
+	s := &Settings{login: login, Mark: Mark{boot, boot}, atBegin: boot, custom: map[string]bool{}, told: map[string]string{}}
+	if err := s.logIn(); err != nil {
 		return nil, err
 	}
-	s := &Settings{user: user, Mark: Mark{boot, boot}, atBegin: boot, custom: map[string]bool{}, told: map[string]string{}}
 	assignments, err := startupAssignments(parameters)
 	if err != nil {
 		return nil, err
@@ -131,6 +130,9 @@ func (s *Settings) Set(name, value string, local bool) error {
 	if value, err = d.kind.parse(d.name, value, s.get(key)); err != nil {
 		return err
 	}
+	if key == role || key == sessionAuthorization {
+		return s.become(key, value, local)
+	}
 	if err := s.checkChange(d, value); err != nil {
 		return err
 	}
@@ -142,8 +144,6 @@ func (s *Settings) checkChange(d *definition, value string) error {
 	switch {
 	case d.is(pinned) && value != d.boot:
 		return types.Unsupported("%s = '%s'", d.name, value)
-	case d.name == role && value != "none" && value != s.user, d.name == sessionAuthorization && value != s.user:
-		return types.Errorf(pgerrcode.InvalidParameterValue, `role "%s" does not exist`, value)
 	case !s.queried:
 		return nil
 	case d.name == TransactionIsolation && value != old:
@@ -184,6 +184,9 @@ func (s *Settings) Reset(name string, local bool) error {
 		return types.Errorf(pgerrcode.FeatureNotSupported, `parameter "%s" cannot be reset`, name)
 	}
 	key := strings.ToLower(name)
+	if key == role || key == sessionAuthorization {
+		return s.resetIdentity(key, local)
+	}
 	return s.assign(key, s.atLogin.values[key], local)
 }
 
@@ -192,7 +195,7 @@ func (s *Settings) ResetAll() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key := range s.current.values {
-		if d := definitions[key]; d == nil || !d.is(hidden|perTransaction) {
+		if d := definitions[key]; !slices.Contains(identityKeys, key) && (d == nil || !d.is(hidden|perTransaction)) {
 			if err := s.assign(key, s.atLogin.values[key], false); err != nil {
 				return err
 			}

@@ -13,11 +13,12 @@ import (
 const (
 	Administrator    = "pgweave"
 	AdministratorOID = 10
+	DatabaseOID      = 5
 	PublicSchemaOID  = 2200
 	FirstOID         = 16384 // of the objects that users make
 )
 
-// Object is a *Server, *Mapping, *Schema, *Relation or *Import.
+// Object is a *Server, *Mapping, *Schema, *Relation, *Import, *Role or *Database.
 type Object interface {
 	ID() uint32
 	// Needs lists the objects without which this one cannot exist.
@@ -30,6 +31,7 @@ type Entry struct {
 	Name    string
 	Owner   uint32
 	Comment string `json:",omitempty"`
+	ACL     ACL    `json:",omitzero"` // nil until something is granted or revoked
 }
 
 // ID implements Object.
@@ -38,13 +40,13 @@ func (e *Entry) ID() uint32 { return e.OID }
 // Head implements Named.
 func (e *Entry) Head() *Entry { return e }
 
-// Named is a *Server, *Schema or *Relation.
+// Named is a *Server, *Schema, *Relation, *Role or *Database.
 type Named interface {
 	Object
 	Head() *Entry
 }
 
-// Edited returns a copy of an object with its name or its comment changed.
+// Edited returns a copy of an object with its entry changed.
 func Edited(object Named, edit func(*Entry)) Named {
 	switch o := object.(type) {
 	case *Server:
@@ -52,6 +54,10 @@ func Edited(object Named, edit func(*Entry)) Named {
 	case *Schema:
 		object = new(*o)
 	case *Relation:
+		object = new(*o)
+	case *Role:
+		object = new(*o)
+	case *Database:
 		object = new(*o)
 	}
 	edit(object.Head())
@@ -64,6 +70,8 @@ type Server struct {
 	Wrapper       string
 	Type, Version string `json:",omitempty"`
 	Options       plan.Options
+	// Flag is the NAME of the --source that made it, and that holds the secrets of its URL.
+	Flag string `json:",omitempty"`
 }
 
 // Needs implements Object.
@@ -82,14 +90,6 @@ func (m *Mapping) ID() uint32 { return m.OID }
 // Needs implements Object.
 func (m *Mapping) Needs() []uint32 { return []uint32{m.Server} }
 
-// RoleName is the name that the catalog and messages show for the mapping.
-func (m *Mapping) RoleName() string {
-	if m.Role == 0 {
-		return "public"
-	}
-	return Administrator
-}
-
 // Schema is a schema that users can create in.
 type Schema struct{ Entry }
 
@@ -99,6 +99,7 @@ func (*Schema) Needs() []uint32 { return nil }
 // Import is a standing IMPORT FOREIGN SCHEMA, which a refresh repeats.
 type Import struct {
 	OID, Server, Schema uint32
+	Owner               uint32 // of its tables, whose user mapping describes them
 	Remote              string
 	Options             plan.Options `json:",omitempty"`
 	LimitTo             []string     `json:",omitempty"`
@@ -127,11 +128,12 @@ type Relation struct {
 	Server     uint32       `json:",omitempty"`
 	Options    plan.Options `json:",omitempty"`
 	Columns    []plan.TableColumn
-	LastNumber int16        // the greatest that a column ever had
-	Untidy     bool         `json:",omitempty"`
-	PrimaryKey *Key         `json:",omitempty"`
-	Foreign    []ForeignKey `json:",omitempty"`
-	View       *plan.View   `json:",omitempty"`
+	LastNumber int16         // the greatest that a column ever had
+	Untidy     bool          `json:",omitempty"`
+	PrimaryKey *Key          `json:",omitempty"`
+	Foreign    []ForeignKey  `json:",omitempty"`
+	View       *plan.View    `json:",omitempty"`
+	ColumnACL  map[int16]ACL `json:",omitempty"` // by column number
 
 	Import uint32 `json:",omitempty"` // the import that made it, if any
 	Remote string `json:",omitempty"` // its name in that import

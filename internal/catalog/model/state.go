@@ -106,6 +106,9 @@ func (s *State) buildIndex() *index {
 			x.consistent = false
 			continue
 		}
+		if slices.ContainsFunc(RolesOf(o), func(role uint32) bool { return s.objects[role] == nil }) {
+			x.consistent = false
+		}
 		x.ordered = append(x.ordered, o)
 		for _, needed := range slices.Compact(needs) {
 			x.dependents[needed] = append(x.dependents[needed], o)
@@ -120,6 +123,8 @@ func identify(o Object) identity {
 		return identity{kind: "server", name: o.Name}
 	case *Schema:
 		return identity{kind: "schema", name: o.Name}
+	case *Role:
+		return identity{kind: "role", name: o.Name}
 	case *Mapping:
 		return identity{kind: "mapping", parent: o.Server, other: o.Role}
 	case *Relation:

@@ -2,6 +2,7 @@ package system
 
 import (
 	_ "embed" // the list of system tables
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -65,6 +66,9 @@ func newBuiltin(fields []string) *builtin {
 	r := &model.Relation{Entry: model.Entry{OID: uint32(oid), Name: fields[1], Owner: model.AdministratorOID}, Schema: catalogOID}
 	if name, ok := strings.CutPrefix(r.Name, pgdef.InformationSchema+"."); ok {
 		r.Name, r.Schema = name, informationOID
+	}
+	if !slices.Contains(secretTables, r.Name) {
+		r.ACL = model.Grants(r).With(model.Grant{Grantee: model.Public, Grantor: r.Owner, Privileges: model.Select})
 	}
 	b := &builtin{relation: relation{r, builtinSchemas[r.Schema], fields[2][0]}, position: map[string]int{}}
 	b.table = &plan.Table{OID: r.OID, Schema: b.schema, Name: r.Name}

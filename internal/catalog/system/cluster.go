@@ -8,9 +8,6 @@ import (
 const (
 	owner = model.AdministratorOID
 
-	// DatabaseOID is the number of whichever database a client has named.
-	DatabaseOID = 5
-
 	defaultTablespaceOID = 1663
 	heapOID              = 2
 	btreeOID             = 403
@@ -89,7 +86,7 @@ func collationRows(add emit) {
 
 func databaseRow(s *Scope, add emit) {
 	add(Row{
-		"oid": DatabaseOID, "datname": s.Database, "datdba": owner, "encoding": utf8Encoding, "datlocprovider": "c",
+		"oid": model.DatabaseOID, "datname": s.Database, "datdba": owner, "encoding": utf8Encoding, "datlocprovider": "c",
 		"datallowconn": true, "datconnlimit": -1, "dattablespace": defaultTablespaceOID, "datcollate": locale, "datctype": locale,
 	})
 }

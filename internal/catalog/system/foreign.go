@@ -48,7 +48,7 @@ func foreignContents() map[string]contents {
 		"pg_user_mappings": perObject(func(s *Scope, m *model.Mapping, add emit) {
 			add(Row{
 				"umid": m.OID, "srvid": m.Server, "srvname": model.Get[*model.Server](s.State, m.Server).Name,
-				"umuser": m.Role, "usename": m.RoleName(), "umoptions": optionList(m.Options),
+				"umuser": m.Role, "usename": s.State.RoleName(m.Role), "umoptions": optionList(m.Options),
 			})
 		}),
 		view + "user_mappings": perObject(func(s *Scope, m *model.Mapping, add emit) { add(mappingNamed(s.State, m)) }),
@@ -105,7 +105,7 @@ func mappingNamed(state *model.State, m *model.Mapping) Row {
 	row := serverNamed(state, m.Server)
 	row["authorization_identifier"] = "PUBLIC"
 	if m.Role != 0 {
-		row["authorization_identifier"] = m.RoleName()
+		row["authorization_identifier"] = state.RoleName(m.Role)
 	}
 	return row
 }

@@ -29,11 +29,12 @@ var builtinSchemas = map[uint32]string{
 
 // Scope is a state as one client sees it. It is safe for concurrent use.
 type Scope struct {
-	State                      *model.State
-	Wrappers                   []fdw.Wrapper
-	User, Database, SearchPath string
-	Temp                       []*plan.Table
-	SessionRows                func(table string) []Row
+	State                *model.State
+	Wrappers             []fdw.Wrapper
+	SessionUser, Role    uint32 // Role's privileges apply
+	Database, SearchPath string
+	Temp                 []*plan.Table
+	SessionRows          func(table string) []Row
 }
 
 // schemaOID finds a schema, or returns 0.
@@ -63,15 +64,15 @@ func schemaName(state *model.State, oid uint32) string {
 // HasSchema reports whether a schema exists.
 func (s *Scope) HasSchema(name string) bool { return s.schemaOID(name) != 0 }
 
-// namedPath lists the schemas of the search_path setting that exist.
+// namedPath lists the schemas of the search_path setting that exist, and that the role may use.
 func (s *Scope) namedPath() []uint32 {
 	names := splitNames(s.SearchPath, ',')
 	var path []uint32
 	for _, name := range names {
 		if name == "$user" {
-			name = s.User
+			name = s.State.RoleName(s.Role)
 		}
-		if oid := s.schemaOID(name); oid != 0 && !slices.Contains(path, oid) {
+		if oid := s.schemaOID(name); oid != 0 && !slices.Contains(path, oid) && s.CheckSchema(name, model.Usage) == nil {
 			path = append(path, oid)
 		}
 	}
@@ -130,15 +131,15 @@ func (s *Scope) tempTable(match func(*plan.Table) bool) *plan.Table {
 	return nil
 }
 
-// TableByOID finds a table or a view, or returns nil.
-func (s *Scope) TableByOID(oid uint32) (*plan.Table, error) {
+// tableByOID finds a table or a view, or returns nil.
+func (s *Scope) tableByOID(oid uint32) *plan.Table {
 	if builtin := builtins().byOID[oid]; builtin != nil {
-		return builtin.table, nil
+		return builtin.table
 	}
 	if table := s.State.Table(oid); table != nil {
-		return table, nil
+		return table
 	}
-	return s.tempTable(func(t *plan.Table) bool { return t.OID == oid }), nil
+	return s.tempTable(func(t *plan.Table) bool { return t.OID == oid })
 }
 
 // TablesNamedLike lists the foreign tables and views whose names equal name but for
