@@ -52,6 +52,7 @@ type Server struct {
 	URL            string // without user and password
 	User, Password string
 	Options        plan.Options // of the server and the mapping
+	Host           *Host
 }
 
 // Source is one server, with its connections. It is safe for concurrent use.

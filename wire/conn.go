@@ -10,6 +10,7 @@ import (
 	"net"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgerrcode"
@@ -34,6 +35,8 @@ type Conn struct {
 	pid       uint32
 	cancelKey [4]byte
 	session   Session
+	// idle is set between transactions. Whoever clears it, the next message or a drain, has the connection.
+	idle atomic.Bool
 
 	noticeMu sync.Mutex
 	notices  []*pgproto3.NoticeResponse

@@ -69,7 +69,7 @@ func FuzzMessages(f *testing.F) {
 		c := newConn(client)
 		defer c.close()
 		c.session, _ = handler("").Start(c, Startup{})
-		c.sayGoodbye(c.answerMessages())
+		c.sayGoodbye((&Server{Limits: DefaultLimits}).answerMessages(c))
 
 		answers := client.out.Bytes()
 		for frontend := pgproto3.NewFrontend(&client.out, nil); len(answers) > 0; {

@@ -27,7 +27,7 @@ var errCancelRequest = errors.New("the connection only carried a cancel request"
 
 // login takes a connection from its first byte to a started session.
 func (s *Server) login(c *Conn, gate *gate) error {
-	timeout := time.AfterFunc(cmp.Or(s.LoginTimeout, defaultLoginTimeout), func() {
+	timeout := time.AfterFunc(s.Limits.LoginTimeout, func() {
 		c.Terminate(types.Errorf(pgerrcode.QueryCanceled, "canceling authentication due to timeout"))
 	})
 	defer timeout.Stop()

@@ -11,17 +11,23 @@ import (
 )
 
 // answerMessages serves a client that has logged in, until it leaves.
-func (c *Conn) answerMessages() error {
-	c.messages.SetMaxBodyLen(MaxMessageBytes)
-	if err := c.ready(); err != nil {
-		return err
-	}
+func (s *Server) answerMessages(c *Conn) error {
+	c.messages.SetMaxBodyLen(s.Limits.MessageBytes)
+	idle, err := c.ready()
 	skipping := false // from an error in an extended query to the next Sync
-	for {
-		message, err := c.receive()
-		if err != nil {
+	for err == nil {
+		if idle && s.draining.Load() {
+			return ErrTerminated
+		}
+		c.idle.Store(idle)
+		var message pgproto3.FrontendMessage
+		if message, err = c.receive(); err != nil {
 			return err
 		}
+		if c.idle.Swap(false) != idle {
+			return ErrTerminated
+		}
+		idle = false
 		last := false // of its query
 		switch message.(type) {
 		case *pgproto3.Terminate:
@@ -45,27 +51,25 @@ func (c *Conn) answerMessages() error {
 		}
 		switch {
 		case last:
-			err = c.ready()
+			idle, err = c.ready()
 		case err != nil:
 			err = c.flush()
 		default:
 			err = c.flushIfFull()
 		}
-		if err != nil {
-			return err
-		}
 	}
+	return err
 }
 
-func (c *Conn) ready() error {
+func (c *Conn) ready() (idle bool, err error) {
 	status := c.session.Ready()
 	c.sendNotices()
 	c.out = append(c.out, 'Z', 0, 0, 0, 5, byte(status))
-	err := c.flush()
+	err = c.flush()
 	if cap(c.out) > 4*flushBytes {
 		c.out = nil // one wide row should not cost an idle client its memory for good
 	}
-	return err
+	return status == Idle, err
 }
 
 func (c *Conn) answer(message pgproto3.FrontendMessage) error {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -10,20 +11,35 @@ import (
 	"math"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgerrcode"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/pgweave/pgweave/fdw/types"
 )
 
-// The limits on clients.
-const (
-	MaxConnections  = 1000
-	MaxMessageBytes = 64 << 20
+// Limits are the limits on clients.
+type Limits struct {
+	Connections, MessageBytes  int
+	LoginTimeout, DrainTimeout time.Duration
+}
 
+// DefaultLimits let a drain end within the 30 seconds that Kubernetes gives a pod.
+var DefaultLimits = Limits{Connections: 1000, MessageBytes: 64 << 20, LoginTimeout: time.Minute, DrainTimeout: 20 * time.Second}
+
+var refusals = promauto.NewCounterVec(prometheus.CounterOpts{
+	Name: "pgweave_connections_refused_total", Help: "Connections that ended with an error before their session began.",
+}, []string{"sqlstate"})
+
+var errTooManyClients = types.Errorf(pgerrcode.TooManyConnections, "sorry, too many clients already")
+
+const (
+	// spareSockets more than the limit may be open, to log in, be refused or cancel a statement.
+	spareSockets         = 1000
 	maxLoginMessageBytes = 10_000
-	defaultLoginTimeout  = time.Minute
 	probeInterval        = 100 * time.Millisecond
 	acceptRetryDelay     = 50 * time.Millisecond
 )
@@ -33,10 +49,12 @@ var ErrTerminated = types.Errorf(pgerrcode.AdminShutdown, "terminating connectio
 
 // Server accepts clients for a Handler.
 type Server struct {
-	Handler      Handler
-	Certificate  tls.Certificate
-	LoginTimeout time.Duration // a minute if zero
+	Handler     Handler
+	Certificate tls.Certificate
+	Limits      Limits
 
+	sockets  atomic.Int64
+	draining atomic.Bool
 	mu       sync.Mutex
 	admitted map[uint32]*Conn
 	lastPID  uint32
@@ -48,7 +66,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
+	s.mu.Lock()
 	s.admitted = map[uint32]*Conn{}
+	s.mu.Unlock()
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
@@ -76,13 +96,20 @@ func (s *Server) serve(ctx context.Context, gate *gate, socket net.Conn) {
 	defer c.close()
 	defer context.AfterFunc(ctx, func() { c.Terminate(ErrTerminated) })()
 
-	err := guard(func() error { return s.login(c, gate) })
+	var err error = errTooManyClients
+	defer s.sockets.Add(-1)
+	if s.sockets.Add(1) <= int64(s.Limits.Connections)+spareSockets {
+		err = guard(func() error { return s.login(c, gate) })
+	}
+	if refusal, ok := errors.AsType[*types.Error](cmp.Or(context.Cause(c.ctx), err)); ok && c.session == nil {
+		refusals.WithLabelValues(refusal.Code).Inc()
+	}
 	defer s.dismiss(c)
 	if c.session != nil {
 		defer c.session.Close()
 	}
 	if err == nil {
-		err = c.answerMessages()
+		err = s.answerMessages(c)
 	}
 	c.sayGoodbye(err)
 }
@@ -91,8 +118,11 @@ func (s *Server) serve(ctx context.Context, gate *gate, socket net.Conn) {
 func (s *Server) admit(c *Conn) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.admitted) >= MaxConnections {
-		return types.Errorf(pgerrcode.TooManyConnections, "sorry, too many clients already")
+	if s.draining.Load() {
+		return errShuttingDown
+	}
+	if len(s.admitted) >= s.Limits.Connections {
+		return errTooManyClients
 	}
 	for c.pid == 0 || s.admitted[c.pid] != nil {
 		s.lastPID = s.lastPID%math.MaxInt32 + 1

@@ -87,7 +87,7 @@ type fixture struct {
 func newFixture(t testing.TB, password string) *fixture {
 	verifier, err := NewVerifier(password)
 	check(t, err)
-	f := &fixture{Server: &Server{Handler: handler(verifier)}, t: t, dir: t.TempDir()}
+	f := &fixture{Server: &Server{Handler: handler(verifier), Limits: DefaultLimits}, t: t, dir: t.TempDir()}
 	f.Certificate, err = LoadCertificate(f.dir)
 	check(t, err)
 	return f
@@ -227,7 +227,7 @@ func TestBadStartsEndOnlyTheirConnection(t *testing.T) {
 
 func TestSilentClientTimesOut(t *testing.T) {
 	f := newFixture(t, "secret")
-	f.LoginTimeout = 20 * time.Millisecond
+	f.Limits.LoginTimeout = 20 * time.Millisecond
 	if _, frontend := f.serve(false).dial(); lastWords(frontend) != "FATAL 57014" {
 		t.Error("the connection did not end with 57014")
 	}
@@ -237,7 +237,7 @@ func TestConnectionLimit(t *testing.T) {
 	f := newFixture(t, "secret").serve(false)
 	_, err := f.connect("ann", "secret", "sslmode=disable")
 	check(t, err)
-	for range MaxConnections - 1 {
+	for range DefaultLimits.Connections - 1 {
 		check(t, f.admit(newConn(script(nil))))
 	}
 	if _, err := f.connect("ann", "secret", "sslmode=disable"); code(err) != "53300" {

@@ -16,6 +16,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgerrcode"
 
+	"github.com/pgweave/pgweave/adapters/internal/dial"
 	"github.com/pgweave/pgweave/adapters/internal/relational"
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/types"
@@ -91,7 +92,7 @@ func open(s fdw.Server) (fdw.Source, error) {
 	config.Net, config.Addr = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
 	config.User, config.Passwd = s.User, s.Password
 	config.TLSConfig, config.Logger = cmp.Or(u.Query().Get("tls"), "preferred"), &mysql.NopLogger{}
-	config.ConnectionAttributes = "program_name:pgweave"
+	config.ConnectionAttributes, config.DialFunc = "program_name:pgweave", dial.Server(s.Name).DialContext
 	if file := u.Query().Get("tls_ca"); file != "" {
 		pem, err := os.ReadFile(file)
 		config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}

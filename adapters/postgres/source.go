@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/pgweave/pgweave/adapters/internal/dial"
 	"github.com/pgweave/pgweave/adapters/internal/relational"
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
@@ -79,7 +80,9 @@ func open(s fdw.Server) (fdw.Source, error) {
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.PgConn().Exec(ctx, pinnedSettings).Close()
 	}
+	config.PingTimeout = relational.PingTimeout
 	conn := config.ConnConfig
+	conn.DialFunc = dial.Server(s.Name).DialContext
 	conn.Password, conn.ConnectTimeout = cmp.Or(s.Password, conn.Password), cmp.Or(conn.ConnectTimeout, relational.ConnectTimeout)
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "pgweave")
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)

@@ -5,23 +5,20 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"math"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
-
-	"github.com/KimMachineGun/automemlimit/memlimit"
-	"github.com/dustin/go-humanize"
 )
 
-const minMemoryLimit = 128 << 20
-
 type options struct {
-	listen, http, dataDir, initFile, memoryLimit string
-	sources                                      []string
-	demo, version                                bool
-	password                                     string
+	listen, http, dataDir, initFile, logFormat string
+	logLevel                                   slog.Level
+	limits                                     limits
+	sources                                    []string
+	demo, version                              bool
+	password                                   string
 }
 
 func (o *options) flags() *flag.FlagSet {
@@ -34,7 +31,9 @@ func (o *options) flags() *flag.FlagSet {
 		return nil
 	})
 	flags.StringVar(&o.initFile, "init", "", "`FILE` of SQL to run at each start")
-	flags.StringVar(&o.memoryLimit, "memory-limit", "", "`SIZE` for the whole process, such as 4GiB (default: the cgroup's or the machine's)")
+	o.limits.addFlags(flags)
+	flags.StringVar(&o.logFormat, "log-format", "text", "`FORMAT` of the log: text or json")
+	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "least `LEVEL` that is logged: debug, info, warn or error")
 	flags.BoolVar(&o.demo, "demo", false, "serve sample sources from a throwaway data folder")
 	flags.BoolVar(&o.version, "version", false, "print the version")
 	flags.SetOutput(io.Discard)
@@ -48,7 +47,7 @@ func printUsage(w io.Writer) {
 		if argument != "" && f.DefValue != "" {
 			usage += " (default: " + f.DefValue + ")"
 		}
-		fmt.Fprintf(w, "  %-22s %s\n", "--"+f.Name+" "+argument, usage)
+		fmt.Fprintf(w, "  %-34s %s\n", "--"+f.Name+" "+argument, usage)
 	})
 	fmt.Fprint(w, "\nA flag may also be a variable, such as PGWEAVE_DATA_DIR. PGWEAVE_PASSWORD sets the password of the user pgweave.\n")
 }
@@ -77,7 +76,10 @@ func parseOptions(args []string, getenv func(string) string) (*options, error) {
 			errs = append(errs, fmt.Errorf("invalid value %q for %s", value, variable))
 		}
 	})
-	return o, errors.Join(errs...)
+	if o.logFormat != "text" && o.logFormat != "json" {
+		errs = append(errs, fmt.Errorf("--log-format %q is not text or json", o.logFormat))
+	}
+	return o, errors.Join(append(errs, o.limits.check(flags))...)
 }
 
 func defaultDataDir() string {
@@ -92,19 +94,4 @@ func defaultDataDir() string {
 		return filepath.Join(home, "Library", "Application Support", "pgweave")
 	}
 	return filepath.Join(home, ".local", "share", "pgweave")
-}
-
-func (o *options) memoryBytes() (int64, error) {
-	if o.memoryLimit == "" {
-		limit, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
-		if err != nil {
-			return 0, fmt.Errorf("cannot tell how much memory there is, so give --memory-limit: %w", err)
-		}
-		return int64(limit), nil
-	}
-	limit, err := humanize.ParseBytes(o.memoryLimit)
-	if err != nil || limit < minMemoryLimit || limit > math.MaxInt64 {
-		return 0, fmt.Errorf("--memory-limit %q is not a size of at least %s, such as 4GiB", o.memoryLimit, humanize.IBytes(minMemoryLimit))
-	}
-	return int64(limit), nil
 }

@@ -29,13 +29,38 @@ func main() {
 		return
 	}
 
-	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+	slog.SetDefault(slog.New(o.logHandler()))
+	ctx := untilSignal()
 	if err := run(ctx, o); err != nil && ctx.Err() == nil {
 		fmt.Fprintln(os.Stderr, "pgweave:", explain(err))
 		os.Exit(1)
 	}
+}
+
+func (o *options) logHandler() slog.Handler {
+	if o.logFormat == "json" {
+		return slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: o.logLevel})
+	}
+	return slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: o.logLevel})
+}
+
+// errDrain is the cause of a context that SIGTERM has ended.
+var errDrain = errors.New("asked to drain")
+
+// untilSignal ends with the first SIGINT or SIGTERM. A second one ends the process.
+func untilSignal() context.Context {
+	ctx, stop := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		if <-signals == syscall.SIGTERM {
+			stop(errDrain)
+		}
+		stop(nil)
+		<-signals
+		os.Exit(1)
+	}()
+	return ctx
 }
 
 func explain(err error) string {

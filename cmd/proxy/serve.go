@@ -12,8 +12,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/pgweave/pgweave/adapters/mongodb"
@@ -34,18 +34,6 @@ var wrappers = []fdw.Wrapper{
 	mysql.Wrapper,
 	postgres.Wrapper,
 }
-
-// The shares of the memory limit, in percent. The rest is for what neither counts.
-const (
-	engineShare = 60
-	goShare     = 30
-)
-
-// ballast is never touched, so it takes no memory, but it counts as live heap. Without it
-// the heap is so small that short statements spend a fifth of their time collecting it.
-var ballast []byte //nolint:unused // it only has to be reachable
-
-const maxBallast = 32 << 20
 
 const httpHeaderTimeout = 10 * time.Second
 
@@ -77,8 +65,8 @@ func serve(ctx context.Context, o *options, wrappers []fdw.Wrapper) error {
 	if err != nil {
 		return fmt.Errorf("--http: %w", err)
 	}
-	counts := metrics.New()
-	web := &http.Server{Handler: counts.Handler(), ReadHeaderTimeout: httpHeaderTimeout}
+	var ready atomic.Bool
+	web := &http.Server{Handler: metrics.Handler(&ready), ReadHeaderTimeout: httpHeaderTimeout}
 	defer web.Close()
 	go func() { _ = web.Serve(probes) }()
 
@@ -88,7 +76,6 @@ func serve(ctx context.Context, o *options, wrappers []fdw.Wrapper) error {
 	}
 	defer config.Catalog.Close()
 	defer config.Runner.Close()
-	config.Metrics = counts
 	certificate, err := wire.LoadCertificate(o.dataDir)
 	if err != nil {
 		return err
@@ -100,40 +87,51 @@ func serve(ctx context.Context, o *options, wrappers []fdw.Wrapper) error {
 		return err
 	}
 
-	counts.Ready.Store(true)
-	context.AfterFunc(ctx, func() { counts.Ready.Store(false) })
+	ready.Store(true)
 	if o.demo {
 		fmt.Print(demo.Invitation(catalog.Administrator, o.password, clients.Addr().String()))
 	}
-	slog.Info("ready", "listen", clients.Addr(), "http", probes.Addr(), "data", o.dataDir, "version", config.Version)
+	slog.Info("ready", "listen", clients.Addr().String(), "http", probes.Addr().String(), "data", o.dataDir, "version", config.Version)
 	defer slog.Info("stopped")
-	server := &wire.Server{Handler: session.NewHub(config), Certificate: certificate}
-	return server.Serve(ctx, clients)
+	server := &wire.Server{Handler: session.NewHub(config), Certificate: certificate, Limits: o.limits.wire}
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	context.AfterFunc(ctx, func() {
+		defer stop()
+		if ready.Store(false); errors.Is(context.Cause(ctx), errDrain) {
+			slog.Info("draining")
+			server.Drain()
+		}
+	})
+	return server.Serve(serving, clients)
 }
 
-func openDataDir(o *options, wrappers []fdw.Wrapper) (session.Config, error) {
-	config := session.Config{SpillDir: filepath.Join(o.dataDir, "spill"), Version: version()}
-	memory, err := o.memoryBytes()
-	if err != nil {
-		return config, err
-	}
-	debug.SetMemoryLimit(memory / 100 * goShare)
-	ballast = make([]byte, min(maxBallast, memory/100*goShare/8))
+func openDataDir(o *options, wrappers []fdw.Wrapper) (config session.Config, err error) {
+	limits, spillDir := &o.limits, filepath.Join(o.dataDir, "spill")
+	config = session.Config{Version: version(), SlowQuery: limits.slowQuery, Settings: limits.settings(), MaxStatementBytes: limits.statementBytes}
 	if o.dataDir == "" {
 		return config, errors.New("there is no home folder to keep data in, so give --data-dir")
 	}
-	if err := os.MkdirAll(config.SpillDir, 0o700); err != nil {
+	if err := os.MkdirAll(spillDir, 0o700); err != nil {
 		return config, fmt.Errorf("--data-dir: %w", err)
 	}
-	if config.Catalog, err = catalog.Open(catalog.Config{Dir: o.dataDir, Wrappers: wrappers, Log: slog.Default()}); err != nil {
+	if err := limits.settle(spillDir); err != nil {
 		return config, err
 	}
-	// The engine of a killed process leaves its files. The catalog's lock shows that none is running.
-	leftovers, _ := fs.Glob(os.DirFS(config.SpillDir), "duckdb_temp_*")
-	for _, name := range leftovers {
-		_ = os.Remove(filepath.Join(config.SpillDir, name))
+	limits.limitGoHeap()
+	config.Host = fdw.NewHost(o.dataDir, share(limits.memory, bufferShare), share(limits.spill, 100-engineSpillShare))
+	config.Host.SpillDir = spillDir
+	if config.Catalog, err = catalog.Open(catalog.Config{Dir: o.dataDir, Wrappers: wrappers, Host: config.Host, Log: slog.Default()}); err != nil {
+		return config, err
 	}
-	if config.Runner, err = query.NewRunner(query.Config{SpillDir: config.SpillDir, MemoryLimit: memory / 100 * engineShare}); err != nil {
+	// A killed process leaves its files. The catalog's lock shows that none is running.
+	for _, pattern := range []string{"duckdb_temp_*", fdw.TempPattern} {
+		leftovers, _ := fs.Glob(os.DirFS(spillDir), pattern)
+		for _, name := range leftovers {
+			_ = os.RemoveAll(filepath.Join(spillDir, name))
+		}
+	}
+	if config.Runner, err = query.NewRunner(query.Config{SpillDir: spillDir, MemoryLimit: limits.engineMemory()}); err != nil {
 		config.Catalog.Close()
 	}
 	return config, err

@@ -78,7 +78,7 @@ func TestBadMessagesEndOnlyTheirConnection(t *testing.T) {
 	proxy := harness.Start(t)
 	bystander := dial(t, proxy.URL("db"))
 	for data, want := range map[string]string{
-		string(binary.BigEndian.AppendUint32([]byte("Q"), wire.MaxMessageBytes+5)): "FATAL 54000",
+		string(binary.BigEndian.AppendUint32([]byte("Q"), uint32(wire.DefaultLimits.MessageBytes)+5)): "FATAL 54000",
 		"?\x00\x00\x00\x04":             "FATAL 08P01",
 		"Q\x00\x00\x00\x03":             "FATAL 08P01",
 		"Q\x00\x00\x00\x05a":            "FATAL 08P01",

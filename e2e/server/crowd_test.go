@@ -59,7 +59,7 @@ func TestCancelsNeverCutAResultShort(t *testing.T) {
 
 func TestShutdownWhileClientsWork(t *testing.T) {
 	t.Parallel()
-	proxy := harness.Start(t)
+	proxy := harness.Start(t, "--drain-timeout", "100ms")
 	var clients []*dialogue
 	for _, sql := range []string{
 		"SELECT pg_sleep(600)", "SELECT sum(a * b % 7) FROM generate_series(1::bigint, 1000000) a, generate_series(1, 1000000) b",

@@ -162,7 +162,7 @@ func (s *Store) open(key sourceKey) (fdw.Source, error) {
 		defer delete(options, name)
 		return options[name]
 	}
-	server := fdw.Server{Name: key.server.Name, Options: options}
+	server := fdw.Server{Name: key.server.Name, Options: options, Host: s.host}
 	if text := take(model.URLOption); text != "" {
 		address, err := model.ParseURL(text)
 		if err != nil {

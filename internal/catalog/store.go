@@ -29,6 +29,7 @@ const Administrator = model.Administrator
 type Config struct {
 	Dir      string // the data folder; without one, nothing is stored
 	Wrappers []fdw.Wrapper
+	Host     *fdw.Host // for the sources
 	Log      *slog.Logger
 }
 
@@ -40,6 +41,7 @@ type Store struct {
 	Retype func(*model.State) *model.State
 
 	wrappers []fdw.Wrapper
+	host     *fdw.Host
 	path     string
 	lock     *flock.Flock
 	current  atomic.Pointer[model.State]
@@ -58,7 +60,7 @@ type Store struct {
 
 // Open reads the catalog, or starts an empty one, and keeps other processes out of it.
 func Open(config Config) (*Store, error) {
-	s := &Store{Log: cmp.Or(config.Log, slog.Default()), wrappers: config.Wrappers}
+	s := &Store{Log: cmp.Or(config.Log, slog.Default()), wrappers: config.Wrappers, host: config.Host}
 	stored := firstContents()
 	if config.Dir != "" {
 		var err error

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxRowBytes   = wire.MaxMessageBytes
+	maxRowBytes   = 64 << 20
 	byteOrderMark = "\xef\xbb\xbf"
 )
 

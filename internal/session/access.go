@@ -35,7 +35,7 @@ func (s *Session) logIn(startup wire.Startup) (err error) {
 			WithDetail("User does not have CONNECT privilege.")
 	}
 	s.login = role
-	s.settings, err = settings.New(settings.Login{Role: role, Catalog: s.catalog.Known}, startup.Parameters)
+	s.settings, err = settings.New(settings.Login{Role: role, Catalog: s.catalog.Known}, s.hub.Settings, startup.Parameters)
 	return err
 }
 

@@ -15,6 +15,10 @@ import (
 
 const maxShownQuery = 1023
 
+func clip(query string) string {
+	return strings.ToValidUTF8(query[:min(len(query), maxShownQuery)], "")
+}
+
 // activity is what pg_stat_activity shows of a session.
 type activity struct {
 	state, query                         string
@@ -75,7 +79,7 @@ func (s *Session) activityRow(inFull bool) catalog.Row {
 		"pid": int64(s.conn.PID()), "datname": s.database, "usename": s.login.Name, "backend_type": "client backend",
 		"datid": int64(model.DatabaseOID), "usesysid": int64(s.login.OID),
 		"application_name": s.settings.Get(settings.ApplicationName), "state": a.state,
-		"query":         strings.ToValidUTF8(a.query[:min(len(a.query), maxShownQuery)], ""),
+		"query":         clip(a.query),
 		"backend_start": timestamp(s.connected), "xact_start": timestamp(a.transactionBegan),
 		"query_start": timestamp(a.queryBegan), "state_change": timestamp(a.change),
 	}

@@ -116,7 +116,7 @@ func (x *execution) copyOut(stmt *pg_query.CopyStmt) (int64, error) {
 	}
 	writer := format.NewWriter(x.conn, x.env)
 	rows, err := x.drain(reader, func(batch arrow.RecordBatch) error {
-		x.hub.Metrics.Rows.Add(float64(batch.NumRows()))
+		rowsSent.Add(float64(batch.NumRows()))
 		return writer.Write(batch)
 	})
 	if err == nil {

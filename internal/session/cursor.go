@@ -27,7 +27,7 @@ type cursor struct {
 }
 
 // keep starts keeping the rows, so that the cursor can go back to them.
-func (c *cursor) keep(dir string) {
+func (c *cursor) keep(host *fdw.Host) {
 	if c.kept != nil {
 		return
 	}
@@ -35,12 +35,12 @@ func (c *cursor) keep(dir string) {
 	for i, column := range c.columns {
 		columns[i] = column.Type.Bare()
 	}
-	c.kept, c.dropped = spool.New(dir, columns), c.passed
+	c.kept, c.dropped = spool.New(host, columns), c.passed
 }
 
 // keepRest reads the source to its end, so that the cursor no longer needs it.
-func (c *cursor) keepRest(dir string) error {
-	c.keep(dir)
+func (c *cursor) keepRest(host *fdw.Host) error {
+	c.keep(host)
 	for {
 		if err := c.keepMore(); errors.Is(err, io.EOF) {
 			return nil

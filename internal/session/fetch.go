@@ -43,7 +43,7 @@ func (x *execution) declare(stmt *pg_query.DeclareCursorStmt) (err error) {
 		return err
 	}
 	if p.result, err = x.newExecution(p).selectRows(); err == nil && p.scroll {
-		p.rows.keep(x.hub.SpillDir)
+		p.rows.keep(x.hub.Host)
 	}
 	return err
 }

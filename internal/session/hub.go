@@ -8,20 +8,24 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/internal/catalog"
 	"github.com/pgweave/pgweave/internal/query"
 	"github.com/pgweave/pgweave/internal/temp"
-	"github.com/pgweave/pgweave/metrics"
 	"github.com/pgweave/pgweave/wire"
 )
 
 // Config is what all sessions share.
 type Config struct {
-	Catalog  *catalog.Store
-	Runner   *query.Runner
-	Metrics  *metrics.Metrics
-	SpillDir string
-	Version  string // pgweave's own
+	Catalog *catalog.Store
+	Runner  *query.Runner
+	Host    *fdw.Host
+	Version string // pgweave's own
+	// SlowQuery is the time from which a statement is logged, unless it is zero.
+	SlowQuery time.Duration
+	// Settings replace the values that clients start with.
+	Settings          map[string]string
+	MaxStatementBytes int64
 }
 
 // Hub starts sessions, and lets them see and stop one another. It is a wire.Handler.
@@ -42,7 +46,7 @@ func NewHub(config Config) *Hub {
 func (h *Hub) Start(conn *wire.Conn, startup wire.Startup) (wire.Session, error) {
 	s := &Session{
 		hub: h, conn: conn, database: startup.Database, connected: time.Now(),
-		temp:     temp.New(h.SpillDir),
+		temp:     temp.New(h.Host),
 		prepared: map[string]*prepared{}, portals: map[string]*portal{}, closed: make(chan struct{}),
 	}
 	s.catalog = h.Catalog.NewClient(s)
@@ -56,13 +60,13 @@ func (h *Hub) Start(conn *wire.Conn, startup wire.Startup) (wire.Session, error)
 	if err := h.checkConnectionLimit(s.login); err != nil {
 		return nil, err
 	}
-	h.Metrics.Connections.Inc()
+	connections.Inc()
 	h.sessions[conn.PID()] = s
 	return s, nil
 }
 
 func (h *Hub) remove(s *Session) {
-	h.Metrics.Connections.Dec()
+	connections.Dec()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.sessions, s.conn.PID())

@@ -136,7 +136,7 @@ func (s *Session) run(p *portal, limit int64) (tag string, err error) {
 	if p.statement.Node == nil {
 		return emptyTag, nil
 	}
-	defer func(began time.Time) { s.hub.Metrics.CountStatement(time.Since(began)) }(time.Now())
+	defer func(began time.Time) { s.observe(p.statement, began, tag, err) }(time.Now())
 	fresh := !p.started
 	if err := s.start(p); err != nil {
 		return "", err
@@ -152,7 +152,7 @@ func (s *Session) run(p *portal, limit int64) (tag string, err error) {
 		limit = allRows
 	} else if fresh && p.statement.Node.GetFetchStmt() != nil {
 		// FETCH moves its cursor at once, however slowly its own rows are taken.
-		if err := p.rows.keepRest(s.hub.SpillDir); err != nil {
+		if err := p.rows.keepRest(s.hub.Host); err != nil {
 			return "", err
 		}
 	}
@@ -160,7 +160,7 @@ func (s *Session) run(p *portal, limit int64) (tag string, err error) {
 		s.conn.SendColumns(p.columns)
 	}
 	sent, err := s.drain(p.rows.forward(limit), func(batch arrow.RecordBatch) error {
-		s.hub.Metrics.Rows.Add(float64(batch.NumRows()))
+		rowsSent.Add(float64(batch.NumRows()))
 		return s.conn.SendRows(s.presentEnv(), p.columns, batch)
 	})
 	switch {

@@ -39,6 +39,9 @@ func (s *Session) Query(sql string) error {
 }
 
 func (s *Session) simpleStatements(sql string) ([]*statement, []types.Value, error) {
+	if err := s.checkSize(sql); err != nil {
+		return nil, nil, err
+	}
 	if st, params := s.fromTemplate(sql); st != nil {
 		return []*statement{st}, params, nil
 	}
@@ -89,6 +92,9 @@ func (s *Session) Parse(name, sql string, params []types.OID) error {
 		s.begin()
 		if name == "" {
 			s.CloseStatement("")
+		}
+		if err := s.checkSize(sql); err != nil {
+			return err
 		}
 		for i, oid := range params {
 			if oid == types.Unknown {

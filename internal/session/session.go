@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -109,14 +110,14 @@ func (s *Session) handle(work func() error) error {
 	defer s.interrupt.disarm()
 	err := work()
 	if err != nil {
-		// The stages report an interruption in their own ways.
-		if cause := s.interrupted(); cause != nil {
-			err = cause
-		}
-		s.hub.Metrics.CountError(wire.ClientError(err).Code)
+		err = s.cause(err)
+		countError(err)
 	}
 	return err
 }
+
+// cause looks behind an error for an interruption, which the stages report in their own ways.
+func (s *Session) cause(err error) error { return cmp.Or(s.interrupted(), err) }
 
 func (s *Session) interrupted() error {
 	if s.conn.Context().Err() != nil {

@@ -36,6 +36,14 @@ type bindingKey struct {
 	settings      string
 }
 
+func (s *Session) checkSize(sql string) error {
+	if int64(len(sql)) <= s.hub.MaxStatementBytes {
+		return nil
+	}
+	return types.Errorf(pgerrcode.ProgramLimitExceeded, "the statement is longer than --max-statement-size allows").
+		WithDetail("It has %d bytes, and the limit is %d.", len(sql), s.hub.MaxStatementBytes)
+}
+
 // parse gives at least one statement.
 func parse(sql string, params []types.OID) ([]*statement, error) {
 	if err := types.CheckText(sql); err != nil {

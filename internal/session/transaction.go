@@ -138,7 +138,7 @@ func (s *Session) commit() error {
 	for _, p := range s.portals {
 		if p.serial > s.tx.savepoints[0].serial {
 			s.interrupt.watch(p.cancel)
-			if err := p.rows.keepRest(s.hub.SpillDir); err != nil {
+			if err := p.rows.keepRest(s.hub.Host); err != nil {
 				return err
 			}
 			p.cancel(nil)

@@ -2,10 +2,7 @@ package settings
 
 import (
 	"math"
-	"strconv"
 	"strings"
-
-	"github.com/pgweave/pgweave/wire"
 )
 
 // The PostgreSQL release that pgweave answers as.
@@ -22,6 +19,7 @@ const (
 	IdleSession          = "idle_session_timeout"
 	Pushdown             = "pgweave.pushdown"
 	SearchPath           = "search_path"
+	MaxConnections       = "max_connections"
 	StatementTimeout     = "statement_timeout"
 	TransactionIsolation = "transaction_isolation"
 	TransactionReadOnly  = "transaction_read_only"
@@ -165,7 +163,7 @@ var definitions = index([]definition{
 	{"in_hot_standby", "off", boolean, readOnly | reported},
 	{"integer_datetimes", "on", boolean, readOnly | reported},
 	{isSuperuser, "on", boolean, readOnly | reported | hidden},
-	{"max_connections", strconv.Itoa(wire.MaxConnections), count, readOnly},
+	{MaxConnections, "0", count, readOnly},
 	{"max_function_args", "100", integer(100, 100, nil), readOnly},
 	{"max_identifier_length", "63", integer(63, 63, nil), readOnly},
 	{"max_index_keys", "32", integer(32, 32, nil), readOnly},

@@ -66,14 +66,15 @@ func (l *layer) with(key, value string) (*layer, error) {
 	return next, err
 }
 
-// New applies the parameters of a startup message, and those in its "options".
-func New(login Login, parameters map[string]string) (*Settings, error) {
+// New applies the parameters of a startup message, and those in its "options", over the server's defaults.
+func New(login Login, defaults, parameters map[string]string) (*Settings, error) {
 	boot := &layer{values: map[string]string{}, env: *types.DefaultEnv()}
 	for key, d := range definitions {
 		if !d.is(perTransaction) {
 			boot.values[key] = d.boot
 		}
 	}
+	maps.Copy(boot.values, defaults)
 	s := &Settings{login: login, Mark: Mark{boot, boot}, atBegin: boot, custom: map[string]bool{}, told: map[string]string{}}
 	if err := s.logIn(); err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ const (
 
 // Spool is a list of rows. It is safe for concurrent use.
 type Spool struct {
-	dir     string
+	host    *fdw.Host
 	columns []types.Type
 
 	mu       sync.Mutex
@@ -39,6 +39,7 @@ type Spool struct {
 	spilled  int
 	memory   int64
 	file     *os.File
+	fileSize int64 // as taken from the budget
 	// The spilled segment that was read last: a cursor comes back to it for each row.
 	cachedIndex int
 	cached      arrow.RecordBatch
@@ -51,8 +52,8 @@ type segment struct {
 	offset, size int64             // in the file; size alone counts memory
 }
 
-// New makes an empty spool, which spills into dir.
-func New(dir string, columns []types.Type) *Spool { return &Spool{dir: dir, columns: columns} }
+// New makes an empty spool, which spills within the host's budget.
+func New(host *fdw.Host, columns []types.Type) *Spool { return &Spool{host: host, columns: columns} }
 
 // Len is the number of rows.
 func (s *Spool) Len() int64 {
@@ -77,7 +78,7 @@ func (s *Spool) Append(batch arrow.RecordBatch) error {
 		return err
 	}
 	if s.memory > memoryBudget {
-		return fileError(s.spill())
+		return s.spill()
 	}
 	return nil
 }
@@ -141,14 +142,9 @@ func (s *Spool) mergeTail() error {
 
 func (s *Spool) spill() error {
 	if s.file == nil {
-		file, err := os.CreateTemp(s.dir, "spool")
-		if err != nil {
-			return err
-		}
-		// Without a name, the file goes when the process does, however it ends.
-		s.file = file
-		if err := os.Remove(file.Name()); err != nil {
-			return err
+		var err error
+		if s.file, err = s.host.TempFile(); err != nil {
+			return fileError(err)
 		}
 	}
 	var encoded bytes.Buffer
@@ -161,8 +157,14 @@ func (s *Spool) spill() error {
 		if err := ipc.NewWriter(&encoded, ipc.WithSchema(part.batch.Schema())).Write(part.batch); err != nil {
 			return err
 		}
+		if growth := part.offset + int64(encoded.Len()) - s.fileSize; growth > 0 {
+			if err := s.host.Spill.Take(growth); err != nil {
+				return err
+			}
+			s.fileSize += growth
+		}
 		if _, err := s.file.WriteAt(encoded.Bytes(), part.offset); err != nil {
-			return err
+			return fileError(err)
 		}
 		s.memory -= part.size
 		part.batch, part.size = nil, int64(encoded.Len())
@@ -242,14 +244,12 @@ func (s *Spool) Close() {
 	s.cut(0)
 	if s.file != nil {
 		_ = s.file.Close()
-		s.file = nil
+		s.host.Spill.Release(s.fileSize)
+		s.file, s.fileSize = nil, 0
 	}
 }
 
 func fileError(err error) error {
-	if err == nil {
-		return nil
-	}
 	return types.Errorf(pgerrcode.IOError, "could not use a temporary file: %v", err)
 }
 

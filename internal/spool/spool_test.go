@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/types"
 )
 
@@ -14,7 +15,7 @@ func TestSpoolHoldsWhatAListWould(t *testing.T) {
 	columns, pad := []types.Type{types.Int8.Type(), types.Text.Type()}, strings.Repeat("x", 500)
 	for seed := range uint64(4) {
 		random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
-		s := New(dir, columns)
+		s := New(fdw.NewHost(dir, 0, 1<<30), columns)
 		var want []int64
 		for range 600 {
 			if random.IntN(100) == 0 {
@@ -46,7 +47,9 @@ func TestSpoolHoldsWhatAListWould(t *testing.T) {
 		if files, _ := os.ReadDir(dir); s.file == nil || len(files) > 0 {
 			t.Errorf("seed %d: spilled: %v, files that a crash would leave: %d", seed, s.file != nil, len(files))
 		}
-		s.Close()
+		if s.Close(); s.host.Spill.Used() != 0 {
+			t.Errorf("seed %d: %d bytes of spill space were not given back", seed, s.host.Spill.Used())
+		}
 	}
 }
 

@@ -46,15 +46,15 @@ type State struct {
 
 // Tables are one client's. Only State may be called from another goroutine.
 type Tables struct {
-	dir      string
+	host     *fdw.Host
 	state    atomic.Pointer[State]
 	spools   []*spool.Spool // of every version that the transaction could return to
 	versions uint64
 }
 
-// New starts without tables. Their rows spill into dir.
-func New(dir string) *Tables {
-	t := &Tables{dir: dir}
+// New starts without tables. Their rows spill within the host's budget.
+func New(host *fdw.Host) *Tables {
+	t := &Tables{host: host}
 	t.state.Store(&State{})
 	return t
 }
@@ -132,7 +132,7 @@ func ColumnTypes(definition *plan.Table) []types.Type {
 }
 
 func (t *Tables) newSpool(definition *plan.Table) *spool.Spool {
-	rows := spool.New(t.dir, ColumnTypes(definition))
+	rows := spool.New(t.host, ColumnTypes(definition))
 	t.spools = append(t.spools, rows)
 	return rows
 }

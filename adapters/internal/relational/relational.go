@@ -34,6 +34,7 @@ var Options = map[fdw.Object][]fdw.Option{
 const (
 	ConnectTimeout = 10 * time.Second
 	IdleTimeout    = 5 * time.Minute
+	PingTimeout    = 2 * time.Second
 	// PoolTimeout ends a wait for a free connection: queries that each hold one and
 	// need another would wait for ever.
 	PoolTimeout = 30 * time.Second

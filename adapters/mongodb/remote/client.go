@@ -18,6 +18,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
+	"github.com/pgweave/pgweave/adapters/internal/dial"
 	"github.com/pgweave/pgweave/adapters/mongodb/document"
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/types"
@@ -49,7 +50,7 @@ type connection struct {
 
 // NewClient does not use the network.
 func NewClient(server fdw.Server, address *url.URL) *Client {
-	return &Client{server: server, address: address, KeepAlive: 5 * time.Minute}
+	return &Client{server: server, address: address, link: link{server: dial.Server(server.Name)}, KeepAlive: 5 * time.Minute}
 }
 
 // connect waits for DNS at most. It is put off until the first use, and tried again after a failure.

@@ -5,10 +5,14 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/pgweave/pgweave/adapters/internal/dial"
 )
 
 // link dials the driver's connections, and times the large replies on them.
 type link struct {
+	server dial.Server
+
 	mu       sync.Mutex
 	loopback bool
 	speed    float64 // bytes a second; 0 until a reply has been timed
@@ -54,7 +58,7 @@ func (l *link) bytesPerSecond() float64 {
 
 // DialContext implements the driver's dialer.
 func (l *link) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	conn, err := l.server.DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
