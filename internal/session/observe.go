@@ -48,6 +48,6 @@ func (s *Session) observe(st *statement, began time.Time, tag string, err error)
 	if err != nil {
 		outcome = slog.String("sqlstate", wire.ClientError(s.cause(err)).Code)
 	}
-	slog.Warn("slow query", "seconds", took.Round(time.Millisecond).Seconds(), "pid", s.conn.PID(), "user", s.user,
+	slog.Warn("slow query", "seconds", took.Round(time.Millisecond).Seconds(), "pid", s.conn.PID(), "user", s.login.Name,
 		"application", s.settings.Get(settings.ApplicationName), outcome, "query", clip(st.shown))
 }
