@@ -87,8 +87,7 @@ druid.indexer.queue.startDelay=PT0S
 druid.indexer.storage.type=metadata
 druid.indexer.task.baseDir=tasks
 druid.sql.planner.metadataRefreshPeriod=PT1S
-druid.sql.planner.metadataSegmentPollPeriod=1000
-druid.segmentCache.locations=[{"path":"cache","maxSize":"20g"}]`
+druid.sql.planner.metadataSegmentPollPeriod=1000`
 
 const druidSecurity = `druid.auth.authenticatorChain=["basic","anonymous"]
 druid.auth.authenticator.basic.type=basic
@@ -119,7 +118,10 @@ func StartDruid(o DruidOptions) (c *DruidCluster, err error) {
 		DeepStorage: filepath.Join(o.Dir, "segments"),
 	}
 	properties := []string{druidProperties, fmt.Sprint("druid.zk.service.host=127.0.0.1:", ports["zookeeper"]), "druid.storage.storageDirectory=" + c.DeepStorage}
-	flags := map[string][]string{"broker": {"-Xmx1g"}, "coordinator": {"-Xmx512m"}, "historical": {"-Xmx1g"}, "indexer": {"-Xmx3g"}}
+	flags := map[string][]string{
+		"broker": {"-Xmx1g"}, "coordinator": {"-Xmx512m"}, "indexer": {"-Xmx3g"},
+		"historical": {"-Xmx1g", `-Ddruid.segmentCache.locations=[{"path":"cache","maxSize":"20g"}]`},
+	}
 	var common []string
 	if o.Benchmark {
 		properties = append(properties, "druid.processing.buffer.sizeBytes=100MiB", "druid.worker.capacity=2", fmt.Sprintf(`druid.metadata.storage.connector.host=127.0.0.1
