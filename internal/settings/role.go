@@ -101,7 +101,7 @@ func (s *Settings) logIn() error {
 
 // Check tells whether ALTER ROLE can store a value, and gives the setting's proper name.
 func Check(state *model.State, name, value string) (properName string, err error) {
-	s, err := New(Login{model.FirstRoles()[0], func() *model.State { return state }}, nil)
+	s, err := New(Login{model.FirstRoles()[0], func() *model.State { return state }}, nil, nil)
 	if err != nil {
 		return "", err
 	}
