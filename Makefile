@@ -38,6 +38,7 @@ lint: linter clients
 	$(CACHE)/clients/bin/ruff format --no-cache --check e2e/clients/python
 	$(MVN) --quiet --batch-mode --file e2e/clients/jdbc checkstyle:check
 	$(MVN) --quiet --batch-mode --file e2e/testserver/druid checkstyle:check
+	$(MVN) --quiet --batch-mode --file e2e/testserver/druid37 checkstyle:check
 
 linter:
 	@$(LINT) version 2>/dev/null | grep -q 'version $(LINT_VERSION) ' || \
@@ -54,8 +55,8 @@ $(CACHE)/trino476/lib: | $(CACHE)/java25/bin
 
 servers: $(SERVERS:%=$(CACHE)/%/bin)
 
-# Druid, and Kafka to feed it.
-druid: $(CACHE)/druid33/classes $(CACHE)/kafka4/jars
+# Druid, a newer Druid's library that writes segments, and Kafka.
+druid: $(CACHE)/druid33/classes $(CACHE)/druid37/jars $(CACHE)/kafka4/jars
 
 $(CACHE)/druid33/classes: $(wildcard e2e/testserver/druid/src/*.java) $(CACHE)/druid33/jars | $(CACHE)/java17/bin
 	$(CACHE)/java17/bin/javac -proc:none -cp '$(@D)/jars/*' -d $@ $(filter %.java,$^)
@@ -64,8 +65,9 @@ $(CACHE)/druid33/classes: $(wildcard e2e/testserver/druid/src/*.java) $(CACHE)/d
 	touch $@
 
 $(CACHE)/druid33/jars: e2e/testserver/druid/pom.xml
+$(CACHE)/druid37/jars: e2e/testserver/druid37/pom.xml
 $(CACHE)/kafka4/jars: e2e/testserver/kafka/pom.xml
-$(CACHE)/druid33/jars $(CACHE)/kafka4/jars: | $(CACHE)/java25/bin
+$(CACHE)/druid33/jars $(CACHE)/druid37/jars $(CACHE)/kafka4/jars: | $(CACHE)/java25/bin
 	cmp -s $^ $@.xml || { rm -rf $@ && \
 		$(MVN) --quiet --batch-mode --file $^ dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory=$@ && cp $^ $@.xml; }
 
