@@ -15,6 +15,12 @@ const (
 	PartialOption  = "partial_writes"
 )
 
+// IsOn reads one of those options.
+func IsOn(value string) bool {
+	on, _ := types.ParseBool(value)
+	return on
+}
+
 // Sink is a Source that can be written. It is asked only if its server is writable.
 type Sink interface {
 	// Begin starts the writes of one client transaction. The transaction outlives ctx.
@@ -52,6 +58,12 @@ type Rows struct {
 	// Reader's values fit their columns' types and modifiers, and NotNull is checked. As in any
 	// result, a numeric column is Decimal128 or text. Its errors are returned as they are. The caller closes it.
 	Reader Reader
+}
+
+// RowFilter is a Tx whose Insert may store fewer rows than it is given, as under a trigger.
+type RowFilter interface {
+	// MaySkipRows keeps single-row INSERTs from being counted first and sent together later.
+	MaySkipRows(ctx context.Context, table *plan.Table) bool
 }
 
 // Viewer is a Tx that can read its own writes. Without it, a transaction cannot read a table that it wrote.
@@ -155,6 +167,11 @@ type Conflict struct {
 	Where      plan.Expr // nil for none
 	// Existing and Excluded stand for the stored and the proposed row, one for each of Table.Columns.
 	Existing, Excluded []*plan.Column
+}
+
+// NullViolation is the error for a NULL in a column that is NotNull.
+func NullViolation(table, column string) *types.Error {
+	return types.Errorf(pgerrcode.NotNullViolation, `null value in column "%s" of relation "%s" violates not-null constraint`, column, table)
 }
 
 // NotAtomic refuses a write that could be left half done, for a reason that is a whole sentence.

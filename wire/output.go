@@ -69,7 +69,7 @@ func (c *Conn) sendError(err error) {
 func response(severity string, e *types.Error) *pgproto3.ErrorResponse {
 	return &pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: e.Code, Position: e.Position,
-		Message: printable(e.Message), Detail: printable(e.Detail), Hint: printable(e.Hint),
+		Message: printable(e.Message), Detail: printable(e.Detail), Hint: printable(e.Hint), Where: printable(e.Where),
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 
 // The queries in this file take a schema, and a table's name, or no name for all but partitions.
 const relations = `relations AS (
-	SELECT c.oid, c.relname, c.relkind, c.reltuples FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+	SELECT c.oid, c.relname, c.relkind, c.reltuples, c.relhasrules OR c.relrowsecurity AS rewritten
+	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE n.nspname = $1 AND c.relkind IN ('r', 'v', 'm', 'f', 'p') AND (c.relname = $2 OR $2 = '' AND NOT c.relispartition))`
 
 const tablesQuery = `WITH ` + relations + `
@@ -27,14 +28,15 @@ type tableRow struct {
 
 // columnsQuery follows each domain down to its base type.
 const columnsQuery = `WITH RECURSIVE ` + relations + `, columns AS (
-		SELECT r.relname, a.attrelid, a.attnum, a.attname, a.attnotnull, a.attcollation, a.atttypid AS base, a.atttypmod AS modifier
+		SELECT r.relname, a.attrelid, a.attnum, a.attname, a.attnotnull, a.attcollation, a.attidentity, a.atttypid AS base, a.atttypmod AS modifier
 		FROM relations r JOIN pg_attribute a ON a.attrelid = r.oid WHERE a.attnum > 0 AND NOT a.attisdropped
 	UNION ALL
-		SELECT c.relname, c.attrelid, c.attnum, c.attname, c.attnotnull, c.attcollation, t.typbasetype, t.typtypmod
+		SELECT c.relname, c.attrelid, c.attnum, c.attname, c.attnotnull, c.attcollation, c.attidentity, t.typbasetype, t.typtypmod
 		FROM columns c JOIN pg_type t ON t.oid = c.base WHERE t.typtype = 'd')
 	SELECT c.relname::text, c.attname::text, c.base, c.modifier, t.typcategory = 'A', c.attnotnull,
 		coalesce(col_description(c.attrelid, c.attnum), ''), has_column_privilege(c.attrelid, c.attnum, 'SELECT'),
-		CASE WHEN c.attcollation NOT IN (0, 100) THEN (SELECT to_jsonb(l) FROM pg_collation l WHERE l.oid = c.attcollation) END
+		CASE WHEN c.attcollation NOT IN (0, 100) THEN (SELECT to_jsonb(l) FROM pg_collation l WHERE l.oid = c.attcollation) END,
+		format_type(c.base, -1), c.attidentity = 'a'
 	FROM columns c JOIN pg_type t ON t.oid = c.base WHERE t.typtype <> 'd' ORDER BY c.relname, c.attnum`
 
 type columnRow struct {
@@ -45,6 +47,8 @@ type columnRow struct {
 	Comment          string
 	Readable         bool
 	Collation        *collation // nil for the database's own
+	TypeName         string
+	AlwaysIdentity   bool
 }
 
 const keysQuery = `WITH ` + relations + `

@@ -187,9 +187,9 @@ func (d *dialect) cast(w *sqlgen.Writer, e *plan.Cast) (string, error) {
 	from, to := e.Arg.Type(), e.T
 	zoned := func(t types.Type) bool { return scalarOf(t) == types.TimestampTZ || scalarOf(t) == types.TimeTZ }
 	styled := func(t types.Type) bool { return slices.Contains(styledTypes, scalarOf(t)) }
-	exact := true
+	exact, mustFit := true, !e.Explicit && collatable(to) && to.Mod != types.NoMod
 	switch {
-	case scalarOf(to) == types.Name, scalarOf(from) == types.Char, !e.Explicit && collatable(to) && to.Mod != types.NoMod:
+	case scalarOf(to) == types.Name, scalarOf(from) == types.Char, mustFit && to.OID.Elem() != 0:
 		exact = false
 	case collatable(from) && styled(to): // 'now', and the names of zones, are the source's own
 		exact = scalarOf(to) == types.Float4 || scalarOf(to) == types.Float8
@@ -202,6 +202,9 @@ func (d *dialect) cast(w *sqlgen.Writer, e *plan.Cast) (string, error) {
 		return "", fdw.Refuse("the source has no exact cast from %s to %s", from.Bare(), to)
 	}
 	arg, err := w.Expr(e.Arg)
+	if mustFit {
+		return fitted(arg.SQL, to), err
+	}
 	return "(" + arg.SQL + "::" + to.String() + ")", err
 }
 

@@ -86,6 +86,9 @@ func (q *query) rescans(ctx context.Context) bool {
 
 // estimate falls back on the tables' sizes: what stops EXPLAIN will stop the query, and be reported then.
 func (q *query) estimate(ctx context.Context) estimate {
+	if q.source.writing != nil {
+		return estimate{Rows: q.tableRows} // a failure would end the transaction
+	}
 	// Lookups share an estimate, as they share a plan.
 	key := q.sql
 	if q.dialect.replan {
@@ -96,9 +99,9 @@ func (q *query) estimate(ctx context.Context) estimate {
 		if err != nil {
 			return estimate{}, err
 		}
-		defer conn.Release()
-		values, oids := q.params()
-		result := conn.Conn().PgConn().ExecParams(ctx, "EXPLAIN (FORMAT JSON) "+q.sql, values, oids, nil, nil).Read()
+		defer conn.end()
+		values, oids := q.dialect.bound()
+		result := conn.pg().ExecParams(ctx, "EXPLAIN (FORMAT JSON) "+q.sql, values, oids, nil, nil).Read()
 		if result.Err != nil {
 			return estimate{}, result.Err
 		}
@@ -112,8 +115,8 @@ func (q *query) estimate(ctx context.Context) estimate {
 	return found
 }
 
-func (q *query) params() (values [][]byte, oids []uint32) {
-	for _, p := range q.dialect.params {
+func (d *dialect) bound() (values [][]byte, oids []uint32) {
+	for _, p := range d.params {
 		values, oids = append(values, []byte(p.text)), append(oids, uint32(p.oid))
 	}
 	return values, oids

@@ -11,7 +11,6 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/pgweave/pgweave/adapters/internal/relational"
 	"github.com/pgweave/pgweave/fdw"
@@ -22,11 +21,13 @@ import (
 // Open implements fdw.Query. If the server rejects the query as it would after a table
 // was altered, the query is written again for the tables as they are now.
 func (q *query) Open(ctx context.Context) (fdw.Reader, error) {
-	reader, err := q.start(ctx, !q.dialect.replan)
+	reader, err := q.start(ctx, !q.dialect.replan && q.source.writing == nil)
 	if !mayBeAltered(err) {
 		return reader, err
 	}
-	q.source.shapes.Clear()
+	if q.source.shapes.Clear(); q.source.writing != nil {
+		return nil, err
+	}
 	again, rewriting := q.source.write(ctx, q.dialect.env, q.node)
 	if _, refused := fdw.Refused(rewriting); refused {
 		return nil, err
@@ -48,7 +49,7 @@ func (q *query) start(ctx context.Context, prepared bool) (fdw.Reader, error) {
 	}
 	r := &result{server: q.source.server, conn: conn}
 	r.ctx, r.cancel = context.WithCancel(ctx)
-	if r.rows, err = q.send(r.ctx, conn.Conn().PgConn(), prepared); err != nil {
+	if r.rows, err = q.send(r.ctx, conn.pg(), prepared); err != nil {
 		r.Release(true)
 		return nil, r.server.failure(ctx, err)
 	}
@@ -74,7 +75,7 @@ func (q *query) send(ctx context.Context, conn *pgconn.PgConn, prepared bool) (*
 			return nil, err
 		}
 	}
-	values, oids := q.params()
+	values, oids := q.dialect.bound()
 	var rows *pgconn.ResultReader
 	if !prepared {
 		rows = conn.ExecParams(ctx, q.sql, values, oids, nil, binaryResults)
@@ -136,7 +137,7 @@ type result struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	server   *server
-	conn     *pgxpool.Conn
+	conn     lease
 	rows     *pgconn.ResultReader
 	decoders []func([]byte) error
 }
@@ -165,5 +166,5 @@ func (r *result) Release(finished bool) {
 	if !finished {
 		_, _ = r.rows.Close()
 	}
-	release(r.conn)
+	r.conn.end()
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pgweave/pgweave/adapters/internal/relational"
 	"github.com/pgweave/pgweave/fdw"
@@ -25,18 +26,25 @@ func (d *dialect) Leaf(w *sqlgen.Writer, node plan.Node) (sqlgen.Relation, error
 	}
 	alias := w.Alias()
 	relation := sqlgen.Relation{
-		From:    pgdef.QuoteIdent(name.Schema) + "." + pgdef.QuoteIdent(name.Table) + " " + alias,
+		From:    qualified(name) + " " + alias,
 		Columns: make(map[plan.ColumnID]sqlgen.Value, len(scan.Fields)+len(scan.Tested)),
 	}
+	var read []string
 	for _, field := range slices.Concat(scan.Fields, scan.Tested) {
 		declared := scan.Table.Columns[field.Index]
 		remote, ok := shape.columns[relational.ColumnName(declared)]
 		if !ok {
 			return relation, relational.MissingColumn(d.server.name, name, relational.ColumnName(declared))
 		}
+		if !slices.Contains(read, remote.quoted()) {
+			read = append(read, remote.quoted())
+		}
 		if relation.Columns[field.Column.ID], err = d.column(alias, remote, declared.Type); err != nil {
 			return relation, err
 		}
+	}
+	if scan.Table.Options[lockOption] != "" {
+		relation.From = "(SELECT " + strings.Join(read, ", ") + " FROM " + qualified(name) + " FOR UPDATE) " + alias
 	}
 	return relation, nil
 }
@@ -84,12 +92,17 @@ func convert(sql string, remote columnRow, declared types.Type) string {
 	}
 	switch {
 	case declared.Mod == types.NoMod:
-	case declared.OID == types.Varchar || declared.OID == types.BPChar: // an explicit cast would cut it short
-		return fmt.Sprintf("%q(%s::%s, %d, false)", declared.OID.Name(), sql, declared.Bare(), declared.Mod)
+	case declared.OID == types.Varchar || declared.OID == types.BPChar:
+		return fitted(sql, declared)
 	case collatable(declared):
 		declared = declared.Bare()
 	}
 	return sql + "::" + declared.String()
+}
+
+// fitted converts to a string of limited length, which an explicit cast would cut short.
+func fitted(sql string, to types.Type) string {
+	return fmt.Sprintf("%q(%s::%s, %d, false)", to.OID.Name(), sql, to.Bare(), to.Mod)
 }
 
 func scalarOf(t types.Type) types.OID {

@@ -14,6 +14,8 @@ type shape struct {
 	database
 	rows    float64 // from the last ANALYZE; negative if there was none
 	columns map[string]columnRow
+	// stored is set for a table with rows of its own, and rewritten unless COPY does to it what INSERT does.
+	stored, rewritten, triggered bool
 }
 
 // database holds the facts that decide which operations are exact.
@@ -52,7 +54,9 @@ func (c *collation) bytewise() bool {
 func (c *collation) deterministic() bool { return c.Deterministic == nil || *c.Deterministic }
 
 const shapeQuery = `WITH ` + relations + `
-	SELECT r.reltuples::float8, current_setting('server_version_num')::int / 10000, current_setting('server_encoding') = 'UTF8', to_jsonb(d)
+	SELECT r.reltuples::float8, current_setting('server_version_num')::int / 10000, current_setting('server_encoding') = 'UTF8', to_jsonb(d),
+		r.relkind IN ('r', 'p'), r.rewritten, EXISTS (SELECT FROM pg_trigger g JOIN pg_class c ON c.oid = g.tgrelid
+			WHERE NOT g.tgisinternal AND (c.oid = r.oid OR r.relkind = 'p' AND c.relispartition))
 	FROM relations r, pg_database d WHERE d.datname = current_database()`
 
 type shapeRow struct {
@@ -60,6 +64,8 @@ type shapeRow struct {
 	Version int
 	UTF8    bool
 	Locale  *collation
+
+	Stored, Rewritten, Triggered bool
 }
 
 func (s *server) shape(ctx context.Context, name relational.Name) (*shape, error) {
@@ -74,6 +80,10 @@ func (s *server) shape(ctx context.Context, name relational.Name) (*shape, error
 			unicode: row.Locale.provider() == "c" && localeIn(row.Locale.DatabaseCType, "c.utf8", "en_us.utf8", "en_gb.utf8"),
 		}}
 		columns, err := collect[columnRow](ctx, s, columnsQuery, name.Schema, name.Table)
+		out.stored, out.rewritten, out.triggered = row.Stored, row.Rewritten || !row.Stored, row.Triggered
+		if out.stored {
+			columns = append(columns, location...)
+		}
 		for _, c := range columns {
 			out.columns[c.Name] = c
 		}

@@ -1,4 +1,4 @@
-// Package postgres reads PostgreSQL servers. Whole subtrees of a plan become one
+// Package postgres reads and writes PostgreSQL servers. Whole subtrees of a plan become one
 // query, whose result arrives in binary.
 package postgres
 
@@ -45,7 +45,8 @@ const pinnedSettings = `SET search_path = pg_catalog; SET default_transaction_re
 type server struct {
 	name, schema string
 	pool         *pgxpool.Pool
-	shapes       relational.Cache[relational.Name, *shape]
+	writing      *pgxpool.Conn // the connection of a tx, for a server that is its own
+	shapes       *relational.Cache[relational.Name, *shape]
 	estimates    relational.Cache[string, estimate]
 	lookups      relational.Cache[plan.Node, *lookupText]
 }
@@ -54,7 +55,7 @@ type source struct {
 	*server
 	// A snapshot lasts as long as the transaction that exported it, which holder keeps open.
 	snapshot string
-	holder   *pgxpool.Conn
+	holder   lease
 }
 
 func open(s fdw.Server) (fdw.Source, error) {
@@ -86,11 +87,13 @@ func open(s fdw.Server) (fdw.Source, error) {
 	conn.Password, conn.ConnectTimeout = cmp.Or(s.Password, conn.Password), cmp.Or(conn.ConnectTimeout, relational.ConnectTimeout)
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "pgweave")
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
-	return &source{server: &server{name: s.Name, schema: schema, pool: pool}}, err
+	return &source{server: &server{name: s.Name, schema: schema, pool: pool, shapes: new(relational.Cache[relational.Name, *shape])}}, err
 }
 
 // ForgetStatistics implements fdw.StatisticsKeeper.
-func (s *source) ForgetStatistics() {
+func (s *source) ForgetStatistics() { s.forget() }
+
+func (s *server) forget() {
 	s.shapes.Clear()
 	s.estimates.Clear()
 	s.lookups.Clear()
@@ -98,8 +101,8 @@ func (s *source) ForgetStatistics() {
 
 // Close implements fdw.Source.
 func (s *source) Close() {
-	if s.holder != nil {
-		release(s.holder)
+	if s.holder.Conn != nil {
+		s.holder.end()
 		return
 	}
 	go s.pool.Close() // it waits for the queries that are still being read
@@ -114,26 +117,41 @@ func (s *source) Snapshot(ctx context.Context) (fdw.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	results, err := conn.Conn().PgConn().Exec(ctx, beginSnapshot+"SELECT pg_export_snapshot()").ReadAll()
+	results, err := conn.pg().Exec(ctx, beginSnapshot+"SELECT pg_export_snapshot()").ReadAll()
 	if err != nil {
-		release(conn)
+		conn.end()
 		return nil, s.failure(ctx, err)
 	}
 	return &source{server: s.server, snapshot: string(results[1].Rows[0][0]), holder: conn}, nil
 }
 
-func (s *server) acquire(ctx context.Context) (*pgxpool.Conn, error) {
-	return relational.Acquire(ctx, s.name, s.pool.Acquire)
+// lease is a connection in use. One that is borrowed from a tx stays in its transaction.
+type lease struct {
+	*pgxpool.Conn
+	borrowed bool
 }
 
-// release ends a connection's transaction. The pool drops a connection on which that fails.
-func release(conn *pgxpool.Conn) {
-	if pg := conn.Conn().PgConn(); pg.TxStatus() != 'I' && !pg.IsClosed() {
+func (s *server) acquire(ctx context.Context) (lease, error) {
+	if s.writing != nil {
+		return lease{s.writing, true}, nil
+	}
+	conn, err := relational.Acquire(ctx, s.name, s.pool.Acquire)
+	return lease{Conn: conn}, err
+}
+
+func (l lease) pg() *pgconn.PgConn { return l.Conn.Conn().PgConn() }
+
+// end rolls back the connection's transaction. The pool drops a connection on which that fails.
+func (l lease) end() {
+	if l.borrowed {
+		return
+	}
+	if pg := l.pg(); pg.TxStatus() != 'I' && !pg.IsClosed() {
 		ctx, cancel := context.WithTimeout(context.Background(), relational.ConnectTimeout)
 		defer cancel()
 		_ = pg.Exec(ctx, "ROLLBACK").Close()
 	}
-	conn.Release()
+	l.Release()
 }
 
 // failure words an error for the client. The server's own errors keep their SQLSTATE.
@@ -156,7 +174,7 @@ func collect[T any](ctx context.Context, s *server, sql string, args ...any) ([]
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Release()
+	defer conn.end()
 	rows, _ := conn.Query(ctx, sql, args...)
 	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[T])
 	if err != nil {

@@ -12,7 +12,8 @@ type Error struct {
 	Message  string
 	Detail   string
 	Hint     string
-	Position int32 // in characters of the statement, from 1; 0 for none
+	Where    string // the context, such as a line of COPY data
+	Position int32  // in characters of the statement, from 1; 0 for none
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -26,8 +26,8 @@ type Session interface {
 	// TempTables returns a slice that never changes afterwards.
 	TempTables() []*plan.Table
 	TempSource() fdw.Source
-	// SystemRows gives the rows of pg_settings, pg_stat_activity, pg_stat_ssl, pg_cursors and
-	// pg_prepared_statements. Any goroutine may call it while a statement runs.
+	// SystemRows gives the rows of pg_settings, pg_stat_activity, pg_stat_ssl, pg_stat_progress_copy,
+	// pg_cursors and pg_prepared_statements. Any goroutine may call it while a statement runs.
 	SystemRows(table string) []Row
 }
 

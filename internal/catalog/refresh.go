@@ -53,13 +53,11 @@ func (c *Client) Refresher(warn func(*types.Error)) Refresher {
 func alone[T model.Object](ctx context.Context, r Refresher, oid uint32, work func(context.Context, *model.State, T) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	turn, _ := r.store.refreshing.LoadOrStore(oid, make(chan struct{}, 1))
-	select {
-	case turn.(chan struct{}) <- struct{}{}:
-		defer func() { <-turn.(chan struct{}) }()
-	case <-ctx.Done():
-		return ctx.Err()
+	done, err := r.store.takeTurn(ctx, oid)
+	if err != nil {
+		return err
 	}
+	defer done()
 	state := r.target.State()
 	object, exists := model.Get[model.Object](state, oid).(T)
 	if !exists {

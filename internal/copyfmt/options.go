@@ -28,6 +28,7 @@ type Format struct {
 	Binary  bool
 	columns []wire.Column
 
+	ignoreErrors, verbose               bool
 	csv, header, matchHeader            bool
 	delimiter, quote, escape            byte
 	null                                string
@@ -36,6 +37,7 @@ type Format struct {
 
 var knownOptions = []string{
 	"format", "delimiter", "null", "header", "quote", "escape", "force_quote", "force_not_null", "force_null", "encoding", "freeze",
+	"on_error", "log_verbosity",
 }
 
 // NewFormat checks the options of a COPY of these columns, from the client or to it.
@@ -45,7 +47,7 @@ func NewFormat(options []Option, columns []wire.Column, from bool) (*Format, err
 		switch _, repeated := given[o.Name]; {
 		case repeated:
 			return nil, types.Errorf(pgerrcode.SyntaxError, "conflicting or redundant options")
-		case o.Name == "default" || o.Name == "on_error" || o.Name == "log_verbosity":
+		case o.Name == "default":
 			return nil, types.Unsupported("COPY %s", strings.ToUpper(o.Name))
 		case !slices.Contains(knownOptions, o.Name):
 			return nil, types.Errorf(pgerrcode.SyntaxError, `option "%s" not recognized`, o.Name)
@@ -55,7 +57,7 @@ func NewFormat(options []Option, columns []wire.Column, from bool) (*Format, err
 		given[o.Name] = o
 	}
 	f := &Format{columns: slices.Clone(columns), delimiter: '\t', null: `\N`}
-	for _, step := range []func(map[string]Option, bool) error{f.setKind, f.setHeader, f.setCharacters, f.setForced} {
+	for _, step := range []func(map[string]Option, bool) error{f.setKind, f.setHeader, f.setCharacters, f.setForced, f.setOnError} {
 		if err := step(given, from); err != nil {
 			return nil, err
 		}
@@ -158,6 +160,21 @@ func (f *Format) setForced(given map[string]Option, _ bool) error {
 			}
 			(*forced)[i] = true
 		}
+	}
+	return nil
+}
+
+func (f *Format) setOnError(given map[string]Option, from bool) error {
+	action, verbosity := strings.ToLower(cmp.Or(given["on_error"].Value, "stop")), strings.ToLower(cmp.Or(given["log_verbosity"].Value, "default"))
+	switch f.ignoreErrors, f.verbose = action == "ignore", verbosity == "verbose"; {
+	case !from && given["on_error"].Name != "":
+		return badValue("COPY ON_ERROR cannot be used with COPY TO")
+	case !f.ignoreErrors && action != "stop":
+		return badValue(`COPY ON_ERROR "%s" not recognized`, action)
+	case !f.verbose && verbosity != "default":
+		return badValue(`COPY LOG_VERBOSITY "%s" not recognized`, verbosity)
+	case f.ignoreErrors && f.Binary:
+		return types.Errorf(pgerrcode.SyntaxError, "only ON_ERROR STOP is allowed in BINARY mode")
 	}
 	return nil
 }

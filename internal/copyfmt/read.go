@@ -6,12 +6,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/jackc/pgerrcode"
 
 	"github.com/pgweave/pgweave/fdw/types"
-	"github.com/pgweave/pgweave/wire"
 )
 
 const (
@@ -19,24 +19,33 @@ const (
 	byteOrderMark = "\xef\xbb\xbf"
 )
 
-// Reader decodes the data of COPY FROM STDIN.
-type Reader struct {
+// records splits the data of COPY FROM STDIN into rows of fields.
+type records struct {
 	*Format
-	env        *types.Env
 	in         *bufio.Reader
 	lineEnding string // of the first line
-	// Line is the number of the row being read, counting the header.
-	Line int64
+	special    [256]bool
+	number     int64 // of the row being read, counting the header
 	// Bytes is the amount of data that the rows so far held.
 	Bytes int64
+
+	line   []byte
+	data   []byte // the row's values, end to end
+	fields []field
 }
 
-// field is a value's bytes, or nil for NULL.
-type field = []byte
+// field is the place of a value in data.
+type field struct {
+	start, end int
+	null       bool
+}
 
-// NewReader decodes data, whose Read must repeat its error once it has one.
-func (f *Format) NewReader(data io.Reader, env *types.Env) *Reader {
-	return &Reader{Format: f, env: env, in: bufio.NewReader(data)}
+func (f *Format) newRecords(data io.Reader) records {
+	r := records{Format: f, in: bufio.NewReaderSize(data, 64<<10)}
+	for _, b := range []byte{'\n', '\r', '\\', f.quote, f.escape} {
+		r.special[b] = true
+	}
+	return r
 }
 
 func malformed(format string, args ...any) error {
@@ -47,35 +56,8 @@ func tooLong() error {
 	return types.Errorf(pgerrcode.ProgramLimitExceeded, "a row of COPY data is longer than %d bytes", maxRowBytes)
 }
 
-// Next returns a row's values, or io.EOF once the client has ended its data.
-func (r *Reader) Next() ([]types.Value, error) {
-	if r.Line == 0 {
-		if err := r.readHeader(); err != nil {
-			return nil, r.drain(err)
-		}
-	}
-	fields, err := r.readFields()
-	switch {
-	case err != nil:
-		return nil, r.drain(err)
-	case len(fields) > len(r.columns):
-		return nil, malformed("extra data after last expected column")
-	}
-	values := make([]types.Value, len(fields))
-	for i, data := range fields {
-		r.Bytes += int64(len(data)) + 1
-		if values[i], err = wire.DecodeValue(r.env, r.columns[i].Type, r.Binary, data); err != nil {
-			return nil, err
-		}
-	}
-	if len(fields) < len(r.columns) {
-		return nil, malformed(`missing data for column "%s"`, r.columns[len(fields)].Name)
-	}
-	return values, nil
-}
-
 // drain reads past an end marker, since the client may yet fail the COPY.
-func (r *Reader) drain(err error) error {
+func (r *records) drain(err error) error {
 	if errors.Is(err, io.EOF) {
 		extra, err := io.Copy(io.Discard, r.in)
 		if err != nil {
@@ -88,7 +70,7 @@ func (r *Reader) drain(err error) error {
 	return err
 }
 
-func (r *Reader) skip(prefix string) bool {
+func (r *records) skip(prefix string) bool {
 	next, _ := r.in.Peek(len(prefix))
 	if string(next) == prefix {
 		_, _ = r.in.Discard(len(prefix))
@@ -97,7 +79,7 @@ func (r *Reader) skip(prefix string) bool {
 	return false
 }
 
-func (r *Reader) readHeader() error {
+func (r *records) readHeader() error {
 	if r.Binary {
 		return r.readBinaryHeader()
 	}
@@ -105,75 +87,85 @@ func (r *Reader) readHeader() error {
 	if !r.header {
 		return nil
 	}
-	names, err := r.readFields()
-	if err != nil || !r.matchHeader {
+	if err := r.readFields(); err != nil || !r.matchHeader {
 		return err
 	}
-	if len(names) != len(r.columns) {
+	if len(r.fields) != len(r.columns) {
 		return malformed("wrong number of fields in header line: expected %d", len(r.columns))
 	}
 	for i, column := range r.columns {
-		if string(names[i]) != column.Name {
-			return malformed(`column name mismatch in header line field %d: got "%s", expected "%s"`, i+1, names[i], column.Name)
+		if name := r.data[r.fields[i].start:r.fields[i].end]; string(name) != column.Name {
+			return malformed(`column name mismatch in header line field %d: got "%s", expected "%s"`, i+1, name, column.Name)
 		}
 	}
 	return nil
 }
 
-func (r *Reader) readFields() ([]field, error) {
-	r.Line++
-	if r.Binary {
+func (r *records) readFields() error {
+	r.number++
+	if r.data, r.fields = r.data[:0], r.fields[:0]; r.Binary {
 		return r.readTuple()
 	}
-	line, err := r.readLine()
-	switch {
+	err := r.readLine()
+	switch r.Bytes += int64(len(r.line) + len(r.lineEnding)); {
 	case err != nil:
-		return nil, err
-	case string(line) == `\.`:
-		return nil, io.EOF
-	case len(line) == 0 && len(r.columns) == 0:
-		return nil, nil
+		return err
+	case string(r.line) == `\.`:
+		return io.EOF
+	case len(r.line) == 0 && len(r.columns) == 0:
+		return nil
 	case r.csv:
-		return r.splitCSV(line), nil
+		r.splitCSV(r.line)
+		return nil
 	}
-	return r.splitText(line)
+	return r.splitText(r.line)
 }
 
 // readLine reads up to a line end that is neither quoted nor escaped.
-func (r *Reader) readLine() ([]byte, error) {
-	var line []byte
+func (r *records) readLine() error {
 	var quoted, escaped bool
-	for len(line) <= maxRowBytes {
-		b, err := r.in.ReadByte()
-		switch {
-		case err != nil && !errors.Is(err, io.EOF):
-			return nil, err
-		case err != nil && quoted:
-			return nil, malformed("unterminated CSV quoted field")
-		case err != nil && len(line) > 0:
-			return line, nil
-		case err != nil:
-			return nil, io.EOF
-		case escaped:
-			escaped = false
-		case !r.csv && b == '\\', quoted && b == r.escape && b != r.quote:
-			escaped = true
-		case r.csv && b == r.quote:
-			quoted = !quoted
-		case !quoted && (b == '\n' || b == '\r'):
-			return line, r.endLine(b, string(line) == `\.`)
+	for r.line = r.line[:0]; len(r.line) <= maxRowBytes; {
+		switch _, err := r.in.Peek(1); {
+		case err == nil:
+		case !errors.Is(err, io.EOF):
+			return err
+		case quoted:
+			return malformed("unterminated CSV quoted field")
+		case len(r.line) > 0:
+			return nil
+		default:
+			return io.EOF
 		}
-		line = append(line, b)
+		window, _ := r.in.Peek(r.in.Buffered())
+		for i, b := range window {
+			switch {
+			case escaped:
+				escaped = false
+			case !r.special[b]:
+			case !r.csv && b == '\\', quoted && b == r.escape && b != r.quote:
+				escaped = true
+			case r.csv && b == r.quote:
+				quoted = !quoted
+			case !quoted && (b == '\n' || b == '\r'):
+				r.line = append(r.line, window[:i]...)
+				_, _ = r.in.Discard(i + 1)
+				return r.endLine(b, string(r.line) == `\.`)
+			}
+		}
+		r.line = append(r.line, window...)
+		_, _ = r.in.Discard(len(window))
 	}
-	return nil, tooLong()
+	return tooLong()
 }
 
 // endLine takes a line's end. All lines must end alike, or a stray carriage return
 // in a value would split its row.
-func (r *Reader) endLine(first byte, last bool) error {
-	ending := string(first)
-	if first == '\r' && r.skip("\n") {
-		ending = "\r\n"
+func (r *records) endLine(first byte, last bool) error {
+	ending := "\n"
+	if first == '\r' {
+		if ending = "\r"; r.skip("\n") {
+			ending = "\r\n"
+		}
 	}
 	if r.lineEnding == "" {
 		r.lineEnding = ending
@@ -184,50 +176,55 @@ func (r *Reader) endLine(first byte, last bool) error {
 	return nil
 }
 
+// plain counts the bytes at the start of text that stand for themselves.
+func (r *records) plain(text []byte) int {
+	for i, b := range text {
+		if b == r.delimiter || r.special[b] {
+			return i
+		}
+	}
+	return len(text)
+}
+
 // splitCSV and splitText stop at one field too many.
-func (r *Reader) splitCSV(line []byte) []field {
-	var fields []field
-	value, quoted, wasQuoted := field{}, false, false
-	for i := 0; i <= len(line) && len(fields) <= len(r.columns); i++ {
-		switch {
+func (r *records) splitCSV(line []byte) {
+	start, quoted, wasQuoted := 0, false, false
+	for i := 0; i <= len(line) && len(r.fields) <= len(r.columns); i++ {
+		run := r.plain(line[i:])
+		switch r.data, i = append(r.data, line[i:i+run]...), i+run; {
 		case i == len(line) || !quoted && line[i] == r.delimiter:
-			n := len(fields)
-			if n < len(r.columns) && string(value) == r.null && (!wasQuoted && !r.forceNotNull[n] || wasQuoted && r.forceNull[n]) {
-				value = nil
-			}
-			fields, value, wasQuoted = append(fields, value), field{}, false
+			n := len(r.fields)
+			null := n < len(r.columns) && string(r.data[start:]) == r.null && (!wasQuoted && !r.forceNotNull[n] || wasQuoted && r.forceNull[n])
+			r.fields, start, wasQuoted = append(r.fields, field{start, len(r.data), null}), len(r.data), false
 		case quoted && line[i] == r.escape && i+1 < len(line) && (line[i+1] == r.escape || line[i+1] == r.quote):
 			i++
-			value = append(value, line[i])
+			r.data = append(r.data, line[i])
 		case line[i] == r.quote:
 			quoted, wasQuoted = !quoted, true
 		default:
-			value = append(value, line[i])
+			r.data = append(r.data, line[i])
 		}
 	}
-	return fields
 }
 
-func (r *Reader) splitText(line []byte) ([]field, error) {
-	var fields []field
-	value, start := field{}, 0
-	for i := 0; i <= len(line) && len(fields) <= len(r.columns); i++ {
-		switch {
+func (r *records) splitText(line []byte) error {
+	start, written := 0, 0
+	for i := 0; i <= len(line) && len(r.fields) <= len(r.columns); i++ {
+		run := r.plain(line[i:])
+		switch r.data, i = append(r.data, line[i:i+run]...), i+run; {
 		case i == len(line) || line[i] == r.delimiter:
-			if string(line[start:i]) == r.null {
-				value = nil
-			}
-			fields, value, start = append(fields, value), field{}, i+1
+			r.fields = append(r.fields, field{start, len(r.data), string(line[written:i]) == r.null})
+			start, written = len(r.data), i+1
 		case line[i] != '\\':
-			value = append(value, line[i])
+			r.data = append(r.data, line[i])
 		case i+1 < len(line) && line[i+1] == '.':
-			return nil, malformed("end-of-copy marker corrupt")
+			return malformed("end-of-copy marker corrupt")
 		case i+1 < len(line):
 			b, size := unescape(line[i+1:])
-			value, i = append(value, b), i+size
+			r.data, i = append(r.data, b), i+size
 		}
 	}
-	return fields, nil
+	return nil
 }
 
 // unescape decodes what follows a backslash.
@@ -247,31 +244,34 @@ func unescape(text []byte) (b byte, size int) {
 	return text[0], 1
 }
 
-func (r *Reader) readBytes(n int) ([]byte, error) {
-	data := make([]byte, n)
-	_, err := io.ReadFull(r.in, data)
+// readBytes adds so many bytes to the row's data, and gives them.
+func (r *records) readBytes(n int) ([]byte, error) {
+	start := len(r.data)
+	r.data, r.Bytes = slices.Grow(r.data, n)[:start+n], r.Bytes+int64(n)
+	_, err := io.ReadFull(r.in, r.data[start:])
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = malformed("unexpected EOF in COPY data")
 	}
-	return data, err
+	return r.data[start:], err
 }
 
-// readCounted reads a length and so many bytes, up to a limit.
-func (r *Reader) readCounted(limit int) (field, error) {
+// readCounted reads a length and so many bytes.
+func (r *records) readCounted() (field, error) {
 	word, err := r.readBytes(4)
 	switch size := int(int32(binary.BigEndian.Uint32(word))); {
 	case err != nil || size == -1:
-		return nil, err
+		return field{null: true}, err
 	case size < 0:
-		return nil, malformed("invalid field size")
-	case size > limit:
-		return nil, tooLong()
+		return field{}, malformed("invalid field size")
+	case len(r.data)+size > maxRowBytes:
+		return field{}, tooLong()
 	default:
-		return r.readBytes(size)
+		_, err = r.readBytes(size)
+		return field{start: len(r.data) - size, end: len(r.data)}, err
 	}
 }
 
-func (r *Reader) readBinaryHeader() error {
+func (r *records) readBinaryHeader() error {
 	head, err := r.readBytes(len(binarySignature) + 4)
 	if err != nil {
 		return err
@@ -280,29 +280,29 @@ func (r *Reader) readBinaryHeader() error {
 	if !bytes.HasPrefix(head, []byte(binarySignature+"\x00\x00")) {
 		return malformed("COPY file signature not recognized")
 	}
-	_, err = r.readCounted(maxRowBytes)
+	_, err = r.readCounted()
 	return err
 }
 
-func (r *Reader) readTuple() ([]field, error) {
+func (r *records) readTuple() error {
 	if _, err := r.in.Peek(1); err != nil {
-		return nil, err
+		return err
 	}
 	word, err := r.readBytes(2)
 	switch count := int(int16(binary.BigEndian.Uint16(word))); {
 	case err != nil:
-		return nil, err
+		return err
 	case count == -1:
-		return nil, io.EOF
+		return io.EOF
 	case count != len(r.columns):
-		return nil, malformed("row field count is %d, expected %d", count, len(r.columns))
+		return malformed("row field count is %d, expected %d", count, len(r.columns))
 	}
-	fields, room := make([]field, len(r.columns)), maxRowBytes
-	for i := range fields {
-		if fields[i], err = r.readCounted(room); err != nil {
-			return nil, err
+	for range r.columns {
+		next, err := r.readCounted()
+		if err != nil {
+			return err
 		}
-		room -= len(fields[i])
+		r.fields = append(r.fields, next)
 	}
-	return fields, nil
+	return nil
 }

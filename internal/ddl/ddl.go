@@ -9,6 +9,8 @@ import (
 	"github.com/jackc/pgerrcode"
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/pgweave/pgweave/fdw"
+	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/catalog"
 	"github.com/pgweave/pgweave/internal/catalog/model"
@@ -22,6 +24,8 @@ type Request struct {
 	Env       *types.Env
 	// Evaluate computes the arguments of CALL when they are not plain literals.
 	Evaluate func(exprs []*pg_query.Node, want []types.OID) ([]types.Value, error)
+	// Definer joins the server of a table to the transaction's writes. Without it, nothing is done at a source.
+	Definer func(*plan.Table) (fdw.Definer, fdw.Source, error)
 }
 
 // command is one statement at work. It changes a private state, which joins the
@@ -50,14 +54,18 @@ func Run(ctx context.Context, client *catalog.Client, request Request) error {
 }
 
 func (c *command) run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	c.ctx, c.store = ctx, c.client.Store
-	c.startFrom(c.client.State())
 	_, run := c.dispatch(c.Statement.Node)
 	if run == nil {
 		return types.Unsupported("this kind of statement")
 	}
+	return c.apply(ctx, run)
+}
+
+func (c *command) apply(ctx context.Context, run func() error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c.ctx, c.store = ctx, c.client.Store
+	c.startFrom(c.client.State())
 	if err := run(); err != nil || c.state == c.before {
 		return err
 	}

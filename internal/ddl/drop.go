@@ -28,7 +28,10 @@ func (c *command) drop(s *pg_query.DropStmt) error {
 	if len(targets) == 1 {
 		what = c.describe(targets[0]) + " because other objects depend on it"
 	}
-	return c.remove(c.withDependents(targets), targets, what, s.Behavior)
+	if err := c.remove(c.withDependents(targets), targets, what, s.Behavior); err != nil || s.RemoveType != tableKind {
+		return err
+	}
+	return c.dropAtSource(targets)
 }
 
 func (c *command) droppable(kind pg_query.ObjectType, name *pg_query.Node) (model.Object, error) {
@@ -40,7 +43,7 @@ func (c *command) droppable(kind pg_query.ObjectType, name *pg_query.Node) (mode
 		}
 		return nil, missing(code, kindNames[kind], parts[len(parts)-1])
 	}
-	if r, ok := object.(*model.Relation); ok && err == nil && kind == tableKind {
+	if r, ok := object.(*model.Relation); ok && err == nil && kind == tableKind && !c.dropsAtSource(r) {
 		return nil, wrongKind(r.Name, kind).WithHint("Use DROP %s to remove a %s.", strings.ToUpper(r.Kind()), r.Kind())
 	}
 	return object, err

@@ -25,13 +25,20 @@ func validOptions(wrapper *fdw.Wrapper, object fdw.Object) []fdw.Option {
 		valid = append(valid, fdw.Option{Name: model.URLOption, Check: func(text string) error {
 			_, err := remoteSchema(wrapper, text)
 			return err
-		}})
+		}}, fdw.Option{Name: fdw.WritableOption, Check: checkBool}, fdw.Option{Name: fdw.PartialOption, Check: checkBool})
 	case fdw.MappingObject:
 		for _, name := range append([]string{model.UserOption}, passwordOptions...) {
 			valid = append(valid, fdw.Option{Name: name})
 		}
 	}
 	return valid
+}
+
+func checkBool(value string) error {
+	if _, err := types.ParseBool(value); err != nil {
+		return fmt.Errorf("%q is neither true nor false", value)
+	}
+	return nil
 }
 
 // remoteSchema checks a server's URL, and names the schema in it.

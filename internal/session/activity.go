@@ -57,6 +57,8 @@ func (s *Session) SystemRows(table string) []catalog.Row {
 				rows = append(rows, each.tlsRow())
 			}
 		}
+	case "pg_stat_progress_copy":
+		return s.progressRows()
 	case "pg_cursors":
 		return s.cursorRows()
 	case "pg_prepared_statements":

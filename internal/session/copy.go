@@ -1,26 +1,18 @@
 package session
 
 import (
-	"errors"
-	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/jackc/pgerrcode"
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/copyfmt"
-	"github.com/pgweave/pgweave/internal/temp"
 	"github.com/pgweave/pgweave/sqlfront"
 	"github.com/pgweave/pgweave/wire"
-)
-
-// COPY FROM stores a batch once it has this many rows or bytes.
-const (
-	copyBatchRows  = 2048
-	copyBatchBytes = 1 << 20
 )
 
 func (x *execution) copy(stmt *pg_query.CopyStmt) (tag string, err error) {
@@ -129,7 +121,7 @@ func (x *execution) copyIn(stmt *pg_query.CopyStmt) (int64, error) {
 	if stmt.WhereClause != nil {
 		return 0, types.Unsupported("COPY FROM with WHERE")
 	}
-	table, err := x.findTemporary("COPY FROM", stmt.Relation)
+	table, err := x.findTable(stmt.Relation)
 	if err != nil {
 		return 0, err
 	}
@@ -137,11 +129,16 @@ func (x *execution) copyIn(stmt *pg_query.CopyStmt) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	columns := make([]wire.Column, len(targets))
+	columns, notNull := make([]wire.Column, len(targets)), make([]bool, len(targets))
 	for i, target := range targets {
-		columns[i] = wire.Column{Name: table.Columns[target].Name, Type: table.Columns[target].Type}
+		column := table.Columns[target]
+		columns[i], notNull[i] = wire.Column{Name: column.Name, Type: column.Type}, column.NotNull
 	}
 	format, err := copyFormat(stmt, table, columns)
+	if err != nil {
+		return 0, err
+	}
+	load, err := x.loader("COPY FROM", &sqlfront.Write{Table: table, Columns: targets})
 	if err != nil {
 		return 0, err
 	}
@@ -149,39 +146,15 @@ func (x *execution) copyIn(stmt *pg_query.CopyStmt) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return x.drain(&copiedRows{format.NewReader(data, x.env), table, targets}, x.inserter(table))
+	defer x.showProgress(table, "PIPE")()
+	reader, progress := format.NewReader(data, x.env, table.Name, notNull), x.progress.Load()
+	return load(fdw.Rows{Table: table, Columns: targets, Reader: readerFunc(func() (arrow.RecordBatch, error) {
+		batch, err := reader.Next()
+		progress.bytes.Store(reader.Bytes)
+		progress.skipped.Store(reader.Skipped)
+		return batch, err
+	})})
 }
-
-// copiedRows gathers the client's rows into batches of all the table's columns.
-type copiedRows struct {
-	reader  *copyfmt.Reader
-	table   *plan.Table
-	targets []int
-}
-
-func (c *copiedRows) Next() (arrow.RecordBatch, error) {
-	var rows [][]types.Value
-	for start := c.reader.Bytes; len(rows) < copyBatchRows && c.reader.Bytes-start < copyBatchBytes; {
-		values, err := c.reader.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, wire.ClientError(err).WithHint("The error is in row %d of the data.", c.reader.Line)
-		}
-		row := make([]types.Value, len(c.table.Columns))
-		for i, target := range c.targets {
-			row[target] = values[i]
-		}
-		rows = append(rows, row)
-	}
-	if rows == nil {
-		return nil, io.EOF
-	}
-	return types.BatchOf(temp.ColumnTypes(c.table), rows)
-}
-
-func (c *copiedRows) Close() {}
 
 func names(list []*pg_query.Node) []string {
 	all := make([]string, len(list))

@@ -12,6 +12,7 @@ import (
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/catalog"
+	"github.com/pgweave/pgweave/internal/ddl"
 	"github.com/pgweave/pgweave/internal/temp"
 	"github.com/pgweave/pgweave/sqlfront"
 )
@@ -36,16 +37,15 @@ func intoClause(stmt *pg_query.SelectStmt) *pg_query.IntoClause {
 
 func isTempSchema(name string) bool { return name == "pg_temp" || name == catalog.TempSchema }
 
-// newTable starts a temporary table's definition. It gives nil if the name is taken
-// and the statement allows that.
+// newTable starts a table's definition, with a schema only if it is temporary. It gives
+// nil if the name is taken and the statement allows that.
 func (x *execution) newTable(command string, name *pg_query.RangeVar, ifNotExists bool) (*plan.Table, error) {
 	if err := x.checkWritable(command); err != nil {
 		return nil, err
 	}
 	switch {
 	case name.Relpersistence != "t" && !isTempSchema(name.Schemaname):
-		return nil, types.Unsupported("%s without TEMPORARY", command).
-			WithHint("pgweave stores no tables of its own. Create a temporary table, a foreign table or a view.")
+		return &plan.Table{Name: name.Relname}, nil
 	case name.Schemaname == "" || isTempSchema(name.Schemaname):
 	case !x.view.HasSchema(name.Schemaname):
 		return nil, missingSchema(name.Schemaname)
@@ -98,10 +98,15 @@ func (x *execution) createTableAs(command string, into *pg_query.IntoClause, ifN
 			return "", err
 		}
 	}
-	if err := x.temp.Create(table, commitActions[into.OnCommit]); err != nil || into.SkipData {
+	if table.Schema == catalog.TempSchema {
+		err = x.temp.Create(table, commitActions[into.OnCommit])
+	} else {
+		table, err = x.createAtSource(table, nil, into.OnCommit, ddl.NewTable{Relation: into.Rel, IfNotExists: ifNotExists, With: into.Options})
+	}
+	if err != nil || table == nil || into.SkipData {
 		return command, err
 	}
-	rows, err := x.each(bound, x.inserter(table))
+	rows, err := x.insertRows(sqlfront.Into(table, bound))
 	return countedTag("SELECT", rows), err
 }
 
@@ -137,6 +142,10 @@ func (x *execution) createTable(stmt *pg_query.CreateStmt) error {
 	}
 	indexes, err := constrain(table, constraints)
 	if err != nil {
+		return err
+	}
+	if table.Schema != catalog.TempSchema {
+		_, err := x.createAtSource(table, indexes, stmt.Oncommit, ddl.NewTable{Relation: stmt.Relation, IfNotExists: stmt.IfNotExists, With: stmt.Options})
 		return err
 	}
 	if err := x.temp.Create(table, commitActions[stmt.Oncommit]); err != nil {
@@ -187,7 +196,7 @@ func constrain(table *plan.Table, constraints []constraint) (indexes []keyIndex,
 		case kind == pg_query.ConstrType_CONSTR_UNIQUE:
 			indexes = append(indexes, keyIndex{index, "key"})
 		case kind != pg_query.ConstrType_CONSTR_PRIMARY:
-			return nil, types.Unsupported("%s in a temporary table", strings.TrimPrefix(strings.TrimPrefix(kind.String(), "CONSTR_"), "ATTR_"))
+			return nil, types.Unsupported("%s in CREATE TABLE", strings.TrimPrefix(strings.TrimPrefix(kind.String(), "CONSTR_"), "ATTR_"))
 		case table.PrimaryKey != nil:
 			return nil, types.Errorf(pgerrcode.InvalidTableDefinition, `multiple primary keys for table "%s" are not allowed`, table.Name)
 		default:

@@ -30,10 +30,11 @@ type execution struct {
 	ctx       context.Context // ends when the portal is released
 	view      *catalog.View
 	env       *types.Env
+	own       ownWrites
 }
 
 func (s *Session) newExecution(p *portal) *execution {
-	x := &execution{Session: s, portal: p, statement: p.statement, params: p.params}
+	x := &execution{Session: s, portal: p, statement: p.statement, params: p.params, own: s.tx.writes.sofar()}
 	x.ctx, p.cancel = s.newContext()
 	x.view = s.catalog.View(x.ctx)
 	x.env = s.env(x.view)
@@ -44,6 +45,11 @@ func done(tag string, err error) (result, error) { return result{tag: tag}, err 
 
 // execute runs the statements that only steer the session, and passes on the others.
 func (x *execution) execute() (result, error) {
+	if x.statement.Node.GetInsertStmt() == nil {
+		if err := x.sendBatch(); err != nil {
+			return result{}, err
+		}
+	}
 	switch n := x.statement.Node.GetNode().(type) {
 	case nil:
 		return done(emptyTag, nil)
@@ -90,6 +96,8 @@ func (x *execution) executeQuery() (result, error) {
 		return done(x.discard(n.DiscardStmt.Target))
 	case *pg_query.Node_InsertStmt:
 		return done(x.insert())
+	case *pg_query.Node_UpdateStmt, *pg_query.Node_DeleteStmt:
+		return done(x.change())
 	}
 	return done(x.define())
 }
@@ -127,7 +135,7 @@ func (x *execution) define() (tag string, err error) {
 			return tag, err
 		}
 	}
-	return tag, ddl.Run(x.ctx, x.catalog, ddl.Request{Statement: definition, Env: x.env, Evaluate: x.evaluate})
+	return tag, ddl.Run(x.ctx, x.catalog, ddl.Request{Statement: definition, Env: x.env, Evaluate: x.evaluate, Definer: x.definer(tag)})
 }
 
 // followExecute makes x's statement the SELECT that a nested EXECUTE names.
@@ -189,6 +197,11 @@ func (x *execution) request(bound *plan.Query) (query.Request, error) {
 	if err := x.view.CheckReads(bound); err != nil {
 		return query.Request{}, err
 	}
+	if x.readsThroughWrites(bound) {
+		if err := x.use(x.own.writes); err != nil {
+			return query.Request{}, err
+		}
+	}
 	return query.Request{
 		Query: bound, Params: x.params, Env: x.env, Sources: x.resolver(), Kernels: x.kernel,
 		Pushdown: x.settings.On(settings.Pushdown),
@@ -207,7 +220,11 @@ func (x *execution) open(bound *plan.Query) (fdw.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return x.hub.Runner.Open(x.ctx, request)
+	reader, err := x.hub.Runner.Open(x.ctx, request)
+	if err != nil || !x.readsThroughWrites(bound) {
+		return reader, err
+	}
+	return orNil(x.spool(x.ctx, reader, bound.Root.Output())) // before the next write changes what it sees
 }
 
 // each runs a query to its end.

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgerrcode"
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/query"
 )
@@ -16,17 +17,7 @@ func (x *execution) explain(stmt *pg_query.ExplainStmt) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	if selected := stmt.Query.GetSelectStmt(); stmt.Query.GetExecuteStmt() == nil && (selected == nil || intoClause(selected) != nil) {
-		return result{}, types.Unsupported("EXPLAIN of a statement other than SELECT or EXECUTE")
-	}
-	if err := x.followExecute(stmt.Query); err != nil {
-		return result{}, err
-	}
-	request, err := x.request(x.statement.bound.query)
-	if err != nil {
-		return result{}, err
-	}
-	lines, err := x.hub.Runner.Explain(x.ctx, request, options)
+	lines, err := x.explainStatement(stmt.Query, options)
 	if err != nil {
 		return result{}, err
 	}
@@ -35,6 +26,30 @@ func (x *execution) explain(stmt *pg_query.ExplainStmt) (result, error) {
 		rows[i] = []types.Value{line}
 	}
 	return textRows("EXPLAIN", x.portal.columns, rows)
+}
+
+func (x *execution) explainStatement(node *pg_query.Node, options query.ExplainOptions) ([]string, error) {
+	if node.GetExecuteStmt() != nil {
+		if err := x.callPrepared(node.GetExecuteStmt()); err != nil {
+			return nil, err
+		}
+		node = x.statement.Node
+	}
+	if writeCommand(node) != "" {
+		return x.explainWrite(node, options)
+	}
+	if selected := node.GetSelectStmt(); selected == nil || intoClause(selected) != nil {
+		return nil, types.Unsupported("EXPLAIN of a statement other than SELECT, INSERT, UPDATE, DELETE or EXECUTE")
+	}
+	return x.explainQuery(x.statement.bound.query, options)
+}
+
+func (x *execution) explainQuery(bound *plan.Query, options query.ExplainOptions) ([]string, error) {
+	request, err := x.request(bound)
+	if err != nil {
+		return nil, err
+	}
+	return x.hub.Runner.Explain(x.ctx, request, options)
 }
 
 func explainOptions(list []*pg_query.Node) (query.ExplainOptions, error) {

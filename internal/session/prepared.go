@@ -55,7 +55,7 @@ func (s *Session) findPrepared(name string) (*prepared, error) {
 }
 
 func (x *execution) prepareStatement(stmt *pg_query.PrepareStmt) error {
-	if stmt.Query.GetSelectStmt() == nil && stmt.Query.GetInsertStmt() == nil {
+	if stmt.Query.GetSelectStmt() == nil && writeCommand(stmt.Query) == "" {
 		return unsupportedStatement(stmt.Query)
 	}
 	st := &statement{Statement: x.statement.Statement, shown: x.statement.shown, declared: []types.OID{}}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgerrcode"
@@ -38,6 +39,7 @@ type Session struct {
 	received  time.Time // when the present message came
 	serial    uint64    // puts portals and savepoints in order
 	closed    chan struct{}
+	progress  atomic.Pointer[progress]
 
 	// mu lets other goroutines read these for the system views. Only the session's own
 	// goroutine changes them, so it reads them without the lock.

@@ -20,6 +20,9 @@ func (x *execution) resolver() fdw.Resolver {
 	}
 	held := x.tx.snapshots
 	return func(ctx context.Context, table *plan.Table) (fdw.Source, error) {
+		if source, err := x.ownSource(table); source != nil || err != nil {
+			return source, err
+		}
 		switch {
 		case table.Schema == catalog.TempSchema:
 			return temporary.Source(), nil

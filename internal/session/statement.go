@@ -26,8 +26,8 @@ type statement struct {
 // binding is a statement's meaning under one catalog and one set of settings.
 type binding struct {
 	under   bindingKey
-	query   *plan.Query   // nil if the statement holds none
-	target  *plan.Table   // of an INSERT
+	query   *plan.Query // nil if the statement holds none
+	write   *sqlfront.Write
 	columns []wire.Column // of a SELECT that returns its rows
 }
 
@@ -107,7 +107,9 @@ func (b *binding) bindNode(within sqlfront.Context, node *pg_query.Node) (err er
 	case *pg_query.Node_SelectStmt:
 		b.query, err = sqlfront.BindSelect(within, node)
 	case *pg_query.Node_InsertStmt:
-		b.target, b.query, err = sqlfront.BindInsert(within, n.InsertStmt)
+		b.write, err = sqlfront.BindInsert(within, n.InsertStmt)
+	case *pg_query.Node_UpdateStmt, *pg_query.Node_DeleteStmt:
+		b.write, err = sqlfront.BindChange(within, node)
 	case *pg_query.Node_DeclareCursorStmt:
 		return b.bindRows(within, n.DeclareCursorStmt.Query)
 	case *pg_query.Node_CreateTableAsStmt:
@@ -119,6 +121,9 @@ func (b *binding) bindNode(within sqlfront.Context, node *pg_query.Node) (err er
 		if args := n.CallStmt.Funccall.Args; slices.ContainsFunc(args, func(arg *pg_query.Node) bool { return arg.GetAConst() == nil }) {
 			b.query, err = sqlfront.BindValues(within, args, slices.Repeat([]types.OID{types.Text}, len(args)))
 		}
+	}
+	if err == nil && b.write != nil {
+		b.query = b.write.Query
 	}
 	return err
 }

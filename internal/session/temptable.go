@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/jackc/pgerrcode"
 	pg_query "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
@@ -34,14 +33,10 @@ func (x *execution) findTemporary(command string, name *pg_query.RangeVar) (*pla
 	if err != nil {
 		return nil, err
 	}
-	return table, checkTemporary(command, table)
-}
-
-func checkTemporary(command string, table *plan.Table) error {
 	if table.Schema != catalog.TempSchema {
-		return types.Unsupported(`%s on "%s", which is not a temporary table,`, command, table.Name)
+		return nil, types.Unsupported(`%s on "%s", which is not a temporary table,`, command, table.Name)
 	}
-	return nil
+	return table, nil
 }
 
 // checkUnused refuses to take a table away from under an open cursor.
@@ -60,32 +55,24 @@ func (s *Session) checkUnused(command string, table *plan.Table) (err error) {
 	return err
 }
 
-func (s *Session) inserter(table *plan.Table) func(arrow.RecordBatch) error {
-	return func(batch arrow.RecordBatch) error { return s.temp.Insert(table.OID, batch) }
-}
-
-func (x *execution) insert() (tag string, err error) {
-	bound := x.statement.bound
-	if err := checkTemporary("INSERT", bound.target); err != nil {
-		return "", err
-	}
-	rows, err := x.each(bound.query, x.inserter(bound.target))
-	return countedTag("INSERT 0", rows), err
-}
-
 func (x *execution) truncate(stmt *pg_query.TruncateStmt) error {
 	if err := x.checkWritable("TRUNCATE TABLE"); err != nil {
 		return err
 	}
 	for _, name := range stmt.Relations {
-		table, err := x.findTemporary("TRUNCATE", name.GetRangeVar())
+		table, err := x.findTable(name.GetRangeVar())
 		if err != nil {
 			return err
 		}
 		if err := x.checkUnused("TRUNCATE", table); err != nil {
 			return err
 		}
-		if err := x.temp.Truncate(table.OID); err != nil {
+		if table.Schema == catalog.TempSchema {
+			err = x.temp.Truncate(table.OID)
+		} else {
+			err = x.truncateForeign(stmt, table)
+		}
+		if err != nil {
 			return err
 		}
 	}

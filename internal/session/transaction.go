@@ -24,6 +24,7 @@ type transaction struct {
 	// savepoints starts with the transaction's own start, and is empty between transactions.
 	savepoints []savepoint
 	snapshots  *snapshots
+	writes     *writes
 }
 
 // savepoint is everything that a rollback restores.
@@ -95,6 +96,7 @@ func (s *Session) restore(point savepoint) {
 			p.release()
 		}
 	}
+	s.undoWrites(point)
 	s.settings.RollbackTo(point.settings)
 	s.catalog.RollbackTo(point.catalog)
 	s.temp.RollbackTo(point.temp)
@@ -125,8 +127,8 @@ func (s *Session) rollback() {
 }
 
 func (s *Session) commitImplicit() error {
-	if s.tx.explicit || !s.tx.open() {
-		return nil
+	if err := s.sendBatch(); err != nil || s.tx.explicit || !s.tx.open() {
+		return err
 	}
 	return s.commit()
 }
@@ -147,7 +149,7 @@ func (s *Session) commit() error {
 	if err := s.temp.Commit(); err != nil {
 		return err
 	}
-	if err := s.catalog.Commit(); err != nil {
+	if err := s.commitWrites(); err != nil {
 		return err
 	}
 	s.end()

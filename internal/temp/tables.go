@@ -168,8 +168,7 @@ func (t *Tables) Insert(oid uint32, batch arrow.RecordBatch) error {
 	return t.update(oid, func(into *table) error {
 		for i, column := range into.Columns {
 			if column.NotNull && batch.Column(i).NullN() > 0 {
-				return types.Errorf(pgerrcode.NotNullViolation,
-					`null value in column "%s" of relation "%s" violates not-null constraint`, column.Name, into.Name)
+				return fdw.NullViolation(into.Name, column.Name)
 			}
 		}
 		for _, each := range into.indexes {
