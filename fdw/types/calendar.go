@@ -28,6 +28,12 @@ const (
 	endTimestampDay = 106751982 // 294247-01-01
 )
 
+// The finite timestamps are those from FirstTimestamp up to, but without, EndTimestamp.
+const (
+	FirstTimestamp Micros = firstDay * MicrosPerDay
+	EndTimestamp   Micros = endTimestampDay * MicrosPerDay
+)
+
 // The errors for results that their type cannot hold.
 var (
 	ErrDateRange      = Errorf(pgerrcode.DatetimeFieldOverflow, "date out of range")
@@ -107,7 +113,7 @@ func (m Micros) Split() (Days, Clock) {
 // Add moves a finite timestamp, if the result is in range.
 func (m Micros) Add(micros int64) (Micros, error) {
 	sum := m + Micros(micros)
-	if (sum > m) != (micros > 0) || sum < firstDay*MicrosPerDay || sum >= endTimestampDay*MicrosPerDay {
+	if (sum > m) != (micros > 0) || sum < FirstTimestamp || sum >= EndTimestamp {
 		return 0, ErrTimestampRange
 	}
 	return sum, nil
