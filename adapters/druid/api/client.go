@@ -25,6 +25,9 @@ type Client struct {
 	http               *http.Client
 }
 
+// Address is the service's URL. It holds no credentials.
+func (c *Client) Address() string { return c.base }
+
 // Get decodes the JSON at a path into reply.
 func (c *Client) Get(ctx context.Context, path string, reply any) error {
 	return c.Call(ctx, http.MethodGet, path, nil, reply)

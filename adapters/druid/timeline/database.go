@@ -136,7 +136,7 @@ func comparableTime(ms int64) string {
 	case year > 9999:
 		return "9999-99"
 	}
-	return formatTime(ms)
+	return FormatTime(ms)
 }
 
 func (d *database) Close() { go d.pool.Close() } // it waits for running queries

@@ -32,7 +32,7 @@ func (i Interval) Overlaps(o Interval) bool { return !i.Intersect(o).Empty() }
 func (i Interval) Contains(o Interval) bool { return i.Start <= o.Start && o.End <= i.End }
 
 // String writes the interval as Druid does.
-func (i Interval) String() string { return formatTime(i.Start) + "/" + formatTime(i.End) }
+func (i Interval) String() string { return FormatTime(i.Start) + "/" + FormatTime(i.End) }
 
 // MarshalText implements encoding.TextMarshaler.
 func (i Interval) MarshalText() ([]byte, error) { return []byte(i.String()), nil }
@@ -49,7 +49,8 @@ func (i *Interval) UnmarshalText(text []byte) (err error) {
 	return nil
 }
 
-func formatTime(ms int64) string { return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z") }
+// FormatTime writes milliseconds since 1970 as Druid does.
+func FormatTime(ms int64) string { return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z") }
 
 var yearAndRest = regexp.MustCompile(`^(-?\d{4,9})(-\d\d-\d\d)(T.*)?$`)
 

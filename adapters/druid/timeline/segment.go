@@ -92,7 +92,7 @@ func Parse(list []byte) ([]*Segment, error) {
 		if err := s.validate(); err != nil {
 			return nil, fmt.Errorf("entry %d: %w", i+1, err)
 		}
-		s.ID = s.DataSource + "_" + formatTime(s.Interval.Start) + "_" + formatTime(s.Interval.End) + "_" + s.Version
+		s.ID = s.DataSource + "_" + FormatTime(s.Interval.Start) + "_" + FormatTime(s.Interval.End) + "_" + s.Version
 		if s.Partition() != 0 {
 			s.ID += "_" + strconv.Itoa(s.Partition())
 		}

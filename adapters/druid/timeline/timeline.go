@@ -113,6 +113,22 @@ func (t *Timeline) Pieces(intervals []Interval) []Piece {
 	return pieces
 }
 
+// Chunk is a time in which the segments of one interval and version are the visible ones.
+type Chunk struct {
+	Visible Interval
+	// Whole is the segments' own interval. It is longer if newer segments hide a part of it.
+	Whole Interval
+}
+
+// Chunks lists the time chunks in order, with those that hold only a tombstone.
+func (t *Timeline) Chunks() []Chunk {
+	chunks := make([]Chunk, len(t.spans))
+	for i, sp := range t.spans {
+		chunks[i] = Chunk{sp.Interval, sp.interval}
+	}
+	return chunks
+}
+
 func (t *Timeline) overlapping(wanted Interval) []span {
 	from := sort.Search(len(t.spans), func(i int) bool { return t.spans[i].End > wanted.Start })
 	to := sort.Search(len(t.spans), func(i int) bool { return t.spans[i].Start >= wanted.End })
