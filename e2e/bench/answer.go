@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,12 +21,16 @@ type cell struct {
 	text   string
 }
 
-// All dates in the data are at midnight, which each server writes in its own way.
+// Each server writes a time in UTC, or a date, in its own way.
+var moment = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[ T](?:00:00:00\.?0*|([\d:]{8}(?:\.\d*[1-9])?)\.?0*)(?:Z|\+00| UTC)?$`)
+
 func parseCell(text string) cell {
 	if number, err := strconv.ParseFloat(text, 64); err == nil {
 		return cell{number: number}
 	}
-	text, _, _ = strings.Cut(text, " 00:00:00")
+	if parts := moment.FindStringSubmatch(text); parts != nil {
+		text = parts[1] + parts[2]
+	}
 	return cell{text: text}
 }
 

@@ -29,6 +29,8 @@ var parts = []part{
 	{"inference", inference},
 	{"drain", drain},
 	{"scaling", scaling},
+	{"druid", druidClicks},
+	{"druid-wide", druidWide},
 	{"workload", workload},
 	{"extract", extract},
 	{"relay", relayedWorkload},
@@ -54,7 +56,7 @@ type options struct {
 	scale                  float64
 	repeats                int
 	timeout                time.Duration
-	chart                  string
+	chart, druidChart      string
 	loadOnly, explain      bool
 }
 
@@ -71,6 +73,7 @@ func parseOptions() (o options, err error) {
 	flag.IntVar(&o.repeats, "repeats", 3, "run each query this many `times`, and take the best")
 	flag.DurationVar(&o.timeout, "timeout", 3*time.Minute, "the `limit` for one run of one query")
 	flag.StringVar(&o.chart, "chart", "", "draw the part workload into this SVG `file`")
+	flag.StringVar(&o.druidChart, "druid-chart", "", "draw the part druid into this SVG `file`")
 	flag.BoolVar(&o.loadOnly, "load", false, "load the data, and time nothing")
 	flag.BoolVar(&o.explain, "explain", false, "print pgweave's EXPLAIN ANALYZE of each query that is raced")
 	flag.Parse()

@@ -53,7 +53,7 @@ func (s *site) qualify(sql string) string {
 }
 
 // Unpacking would take the processor from the server, and a loopback has bandwidth to spare.
-var trinoClient = &http.Client{Transport: &http.Transport{DisableCompression: true}}
+var plainClient = &http.Client{Transport: &http.Transport{DisableCompression: true}}
 
 type trinoPage struct {
 	NextURI string
@@ -88,7 +88,7 @@ func (t *trino) request(ctx context.Context, method, url, body string) (page tri
 	}
 	request.Header.Set("X-Trino-User", "bench")
 	request.Header.Set("X-Trino-Time-Zone", "UTC")
-	response, err := trinoClient.Do(request)
+	response, err := plainClient.Do(request)
 	if err != nil {
 		return page, err
 	}

@@ -100,10 +100,21 @@ func workloadQueries(richCustomers string) []query {
 
 func workload(ctx context.Context, b *bench) error {
 	timings, err := raceWorkload(ctx, b, loopback)
-	if b.chart != "" && err == nil {
-		return drawChart(b.chart, timings)
+	if b.chart == "" || err != nil {
+		return err
 	}
-	return err
+	lead, ok := leadOf(timings)
+	if !ok {
+		return errors.New("the chart needs a Trino")
+	}
+	c := chart{
+		title:  fmt.Sprintf("Time for each query: Trino takes %.1f times as long, by geometric mean", lead.mean),
+		series: [3]string{"pgweave", "Trino (the faster version)", "MongoDB's share alone"},
+	}
+	for _, t := range timings {
+		c.rows = append(c.rows, chartRow{t.name, [3]time.Duration{t.ours, t.peer(), t.floor}})
+	}
+	return c.draw(b.chart)
 }
 
 func relayedWorkload(ctx context.Context, b *bench) error {

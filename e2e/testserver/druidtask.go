@@ -170,7 +170,11 @@ func (c *DruidCluster) SQL(rows any, query string, texts ...string) error {
 
 // Poll calls done until it reports true or fails.
 func Poll(what string, done func() (bool, error)) error {
-	for start := time.Now(); time.Since(start) < 5*time.Minute; time.Sleep(200 * time.Millisecond) {
+	patience := time.Hour // for a benchmark's large tasks
+	if testing.Testing() {
+		patience = 5 * time.Minute
+	}
+	for start := time.Now(); time.Since(start) < patience; time.Sleep(200 * time.Millisecond) {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}

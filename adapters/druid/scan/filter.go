@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pgweave/pgweave/adapters/druid/timeline"
+	"github.com/pgweave/pgweave/adapters/druid/where"
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 )
@@ -12,42 +13,42 @@ import (
 // test sets a flag for each row of a window that passes, and clears the others.
 type test func(w window, passed flags)
 
-func (c *cursors) test(cond condition) test {
+func (c *cursors) test(cond where.Condition) test {
 	switch cond := cond.(type) {
-	case allOf:
+	case where.All:
 		return c.combined(cond, 1)
-	case anyOf:
+	case where.Any:
 		return c.combined(cond, 0)
 	}
 	l := cond.(*leaf)
-	column := c.column(l.column)
+	column := c.column(l.Column)
 	switch column := column.(type) {
 	case *texts:
 		verdicts := &verdicts{leaf: l, dictionary: column.dictionary}
 		return func(w window, passed flags) { verdicts.apply(column.ids(w), passed) }
 	case *lists:
-		if l.inElements {
+		if l.InElements {
 			return listTest(l, column)
 		}
 	case *boxed:
-		if l.inElements {
+		if l.InElements {
 			return elementTest(l, column)
 		}
 	}
-	values := func(_ window, passed flags) { fill(passed, flag(l.except)) }
-	if !l.testsNull() {
+	values := func(_ window, passed flags) { fill(passed, flag(l.Except)) }
+	if !l.TestsNull() {
 		values = ordinalTest(l, column.(ordered))
 	}
 	return func(w window, passed flags) {
 		values(w, passed)
 		for i, null := range column.nulls(w) {
-			passed[i] = passed[i]&^null | null&flag(l.null)
+			passed[i] = passed[i]&^null | null&flag(l.Null)
 		}
 	}
 }
 
 // combined is AND for the neutral flag 1, and OR for 0.
-func (c *cursors) combined(parts []condition, neutral uint8) test {
+func (c *cursors) combined(parts []where.Condition, neutral uint8) test {
 	tests := mapped(parts, c.test)
 	var buffer flags
 	return func(w window, passed flags) {
@@ -82,7 +83,7 @@ func (v *verdicts) apply(ids []uint32, passed flags) {
 
 func (v *verdicts) passes(id int) bool {
 	if id == 0 && v.dictionary.HasNull() {
-		return v.leaf.null
+		return v.leaf.Null
 	}
 	v.text = v.dictionary.Append(v.text[:0], id)
 	return v.leaf.passesText(asString(v.text))
@@ -125,12 +126,12 @@ func ordinalsOf(value types.Value) (low, high int64) {
 }
 
 func ordinalTest(l *leaf, column ordered) test {
-	if len(l.points) > 1 {
+	if len(l.Points) > 1 {
 		return setTest(l, column)
 	}
-	low, high := ordinalsOf(l.points[0])
-	except := flag(l.except || l.op == plan.Lt || l.op == plan.Gt)
-	switch l.op {
+	low, high := ordinalsOf(l.Points[0])
+	except := flag(l.Except || l.Op == plan.Lt || l.Op == plan.Gt)
+	switch l.Op {
 	case plan.Ge, plan.Lt:
 		high = math.MaxInt64
 	case plan.Le, plan.Gt:
@@ -145,24 +146,12 @@ func ordinalTest(l *leaf, column ordered) test {
 }
 
 func setTest(l *leaf, column ordered) test {
-	set, except := l.ordinals(), flag(l.except)
+	set, except := l.ordinals(), flag(l.Except)
 	return func(w window, passed flags) {
 		for i, v := range column.ordinals(w)[:len(passed)] {
 			passed[i] = flag(set.has(uint64(v))) ^ except
 		}
 	}
-}
-
-// ordinals gives the points as a set, which all segments share.
-func (l *leaf) ordinals() *coder {
-	l.once.Do(func() {
-		for _, point := range l.points {
-			low, high := ordinalsOf(point)
-			l.set.code(uint64(low))
-			l.set.code(uint64(high))
-		}
-	})
-	return &l.set
 }
 
 // timeTest finds the rows in sorted intervals, for a segment that is not in the order of time.

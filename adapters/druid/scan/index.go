@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgweave/pgweave/adapters/druid/schema"
 	"github.com/pgweave/pgweave/adapters/druid/segment"
+	"github.com/pgweave/pgweave/adapters/druid/where"
 	"github.com/pgweave/pgweave/fdw/plan"
 )
 
@@ -19,11 +20,11 @@ type index struct {
 }
 
 // rows gives the rows that pass, or nil if they have to be tested.
-func (x index) rows(c condition) *roaring.Bitmap {
+func (x index) rows(c where.Condition) *roaring.Bitmap {
 	switch c := c.(type) {
-	case allOf:
+	case where.All:
 		return x.combine(c, roaring.FastAnd)
-	case anyOf:
+	case where.Any:
 		if len(c) == 0 {
 			return roaring.New()
 		}
@@ -32,7 +33,7 @@ func (x index) rows(c condition) *roaring.Bitmap {
 	return x.leaf(c.(*leaf))
 }
 
-func (x index) combine(parts []condition, combine func(...*roaring.Bitmap) *roaring.Bitmap) *roaring.Bitmap {
+func (x index) combine(parts []where.Condition, combine func(...*roaring.Bitmap) *roaring.Bitmap) *roaring.Bitmap {
 	if len(parts) == 0 {
 		return nil
 	}
@@ -46,12 +47,12 @@ func (x index) combine(parts []condition, combine func(...*roaring.Bitmap) *roar
 }
 
 func (x index) leaf(l *leaf) *roaring.Bitmap {
-	column := x.segment.Column(l.column.Name)
-	if column == nil && !l.null {
+	column := x.segment.Column(l.Column.Name)
+	if column == nil && !l.Null {
 		return roaring.New()
 	}
 	stored, ok := column.(*segment.Strings)
-	if !ok || !(l.column.Kind == schema.String && !stored.MultiValue() || l.column.Kind == schema.StringArray && l.inElements) {
+	if !ok || !(l.Column.Kind == schema.String && !stored.MultiValue() || l.Column.Kind == schema.StringArray && l.InElements) {
 		return nil
 	}
 	ids, ok := x.ids(l, stored.Dictionary())
@@ -72,11 +73,11 @@ func (x index) leaf(l *leaf) *roaring.Bitmap {
 
 // ids lists the values that pass, unless that takes too long.
 func (x index) ids(l *leaf, d *segment.Dictionary) (ids []int, ok bool) {
-	if l.null && d.HasNull() {
+	if l.Null && d.HasNull() {
 		ids = append(ids, 0)
 	}
-	if l.lists() && len(l.points) <= x.maxIDs {
-		for _, point := range l.points {
+	if l.lists() && len(l.Points) <= x.maxIDs {
+		for _, point := range l.Points {
 			if id, found := d.Search(point.(string)); found {
 				ids = append(ids, id)
 			}
@@ -101,16 +102,16 @@ func (x index) ids(l *leaf, d *segment.Dictionary) (ids []int, ok bool) {
 func candidates(l *leaf, d *segment.Dictionary) (from, to int) {
 	from, to = int(flag(d.HasNull())), d.Len()
 	bound := ""
-	if l.op != "" {
-		bound = l.points[0].(string)
-	} else if l.pattern != nil && !l.except {
+	if l.Op != "" {
+		bound = l.Points[0].(string)
+	} else if l.pattern != nil && !l.Except {
 		bound = l.pattern.Prefix()
 	}
 	if bound == "" || strings.ContainsFunc(bound, func(r rune) bool { return r >= 0xE000 }) {
 		return from, to
 	}
 	at, _ := d.Search(bound)
-	switch l.op {
+	switch l.Op {
 	case plan.Lt, plan.Le:
 		return from, min(at+1, to)
 	case plan.Gt, plan.Ge:
