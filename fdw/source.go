@@ -26,6 +26,8 @@ type Wrapper struct {
 	// Open makes a source. It does not wait for the network, so a source that is
 	// down fails only its own queries.
 	Open func(Server) (Source, error)
+	// Within, if set, reports whether a table's rows are parts of another's, so that both are accelerated together.
+	Within func(child, parent *plan.Table) bool
 }
 
 // Object is a kind of thing that has options.

@@ -167,6 +167,8 @@ type Conflict struct {
 	Where      plan.Expr // nil for none
 	// Existing and Excluded stand for the stored and the proposed row, one for each of Table.Columns.
 	Existing, Excluded []*plan.Column
+	// Evaluate computes an expression whose columns have been replaced by constants. One goroutine uses it at a time.
+	Evaluate func(plan.Expr) (types.Value, error)
 }
 
 // NullViolation is the error for a NULL in a column that is NotNull.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/types"
 )
 
 // Modification recasts the query of an UPDATE or a DELETE, which projects the new values of
@@ -85,5 +86,15 @@ func FoldConflict(ctx context.Context, req Request, on fdw.Conflict) (fdw.Confli
 		}
 		return a
 	})
+	on.Evaluate = func(e plan.Expr) (types.Value, error) {
+		p.err = nil
+		constant, ok := p.fold(e).(*plan.Const)
+		if p.err != nil {
+			return nil, p.err
+		} else if !ok {
+			return nil, types.Unsupported("%s in ON CONFLICT", plan.Describe(e))
+		}
+		return constant.Value, nil
+	}
 	return on, p.err
 }

@@ -19,6 +19,7 @@ type Request struct {
 	Params    []types.Value
 	Env       *types.Env
 	Sources   fdw.Resolver
+	Copies    fdw.Copies // nil for none
 	Evaluator fdw.Evaluator
 	// Enabled is pgweave.pushdown. Without it, sources only read the wanted columns.
 	Enabled bool
@@ -47,6 +48,8 @@ type planner struct {
 	sources map[*plan.Table]fdw.Source
 	// rechecks holds the filters that a source does not apply exactly.
 	rechecks []recheck
+	// uncopied tells why an accelerated table is read at its source.
+	uncopied map[*plan.Table]string
 }
 
 // Cut plans one execution. It reads no rows.
@@ -62,7 +65,7 @@ func Cut(ctx context.Context, req Request) (*Plan, error) {
 	if root = p.pushWhole(root); p.err != nil {
 		return nil, p.err
 	}
-	root = p.cut(p.pruneTo(p.judge(root), output), "")
+	root = p.cut(p.pruneTo(p.judge(p.preferCopies(root, output)), output), "")
 	if _, whole := root.(*fdw.Fragment); !whole && len(p.plan.remotes) > 0 && p.err == nil {
 		root = p.pruneTo(p.deferMisfits(root), output)
 		p.routeKeys(root)

@@ -79,6 +79,11 @@ func (r *Remote) Notes() (notes []string) {
 			notes = append(notes, label+plan.Describe(c.cond)+": "+c.verdict.Reason)
 		}
 	}
+	for _, table := range r.Tables {
+		if note := "Copy not used: " + r.planner.uncopied[table]; r.planner.uncopied[table] != "" && !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
 	for _, route := range r.routes {
 		notes = append(notes, "Join keys: "+plan.Describe(route.target)+" from "+route.sender.Tables[0].Name+"."+plan.Describe(route.key))
 	}

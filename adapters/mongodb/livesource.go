@@ -22,10 +22,15 @@ type liveSource struct {
 	*catalog
 	client *remote.Client
 	at     *bson.Timestamp // set for a snapshot, which borrows the client
+	tx     *tx             // set for the view of a transaction, which does too
 }
 
 func (s *liveSource) translator(ctx context.Context, env *types.Env) *translate.Translator {
-	return &translate.Translator{Context: ctx, Env: env, Client: s.client, Table: s.table}
+	t := &translate.Translator{Context: ctx, Env: env, Client: s.client, Table: s.table}
+	if s.tx != nil {
+		t.Table = s.tx.table
+	}
+	return t
 }
 
 func (s *liveSource) Judge(ctx context.Context, env *types.Env, scan *plan.Scan, cond plan.Expr) (fdw.Verdict, error) {
@@ -50,19 +55,22 @@ func (s *liveSource) Snapshot(ctx context.Context) (fdw.Source, error) {
 		return nil, types.Unsupported("REPEATABLE READ on a standalone MongoDB server").
 			WithHint("Only a replica set or a sharded cluster holds a snapshot.")
 	}
-	return &liveSource{s.catalog, s.client, at}, nil
+	return &liveSource{catalog: s.catalog, client: s.client, at: at}, nil
 }
 
 // ForgetStatistics implements fdw.StatisticsKeeper.
 func (s *liveSource) ForgetStatistics() { s.client.ForgetStatistics() }
 
 func (s *liveSource) Close() {
-	if s.at == nil {
+	if s.at == nil && s.tx == nil {
 		s.client.Close()
 	}
 }
 
 func (s *liveSource) read(ctx context.Context, requests ...remote.Request) (document.Stream, error) {
+	if s.tx != nil {
+		return s.tx.read(ctx, requests...)
+	}
 	if s.at != nil {
 		requests = slices.Clone(requests)
 		for i := range requests {

@@ -39,6 +39,8 @@ var Wrapper = fdw.Wrapper{
 			{Name: schema.CollectionOption},
 			{Name: schema.PipelineOption, Check: parsedBy(schema.ParsePipeline)},
 			{Name: schema.UnwindOption, Check: parsedBy(schema.ParseUnwind)},
+			{Name: fdw.AccelerateOption, Check: parsedBy(types.ParseBool)},
+			{Name: fdw.StalenessOption, Check: parsedBy(fdw.ParseStaleness)},
 			mismatchOption,
 		},
 		fdw.ColumnObject: {
@@ -51,6 +53,7 @@ var Wrapper = fdw.Wrapper{
 	},
 	RemoteSchema: remoteSchema,
 	Open:         open,
+	Within:       within,
 }
 
 var mismatchOption = fdw.Option{Name: schema.MismatchOption, Check: oneOf("error", "null")}

@@ -41,6 +41,8 @@ func share(bytes, percent int64) int64 { return bytes / 100 * percent }
 type limits struct {
 	wire                                          wire.Limits
 	memory, spill, statementBytes                 int64
+	copies                                        int64
+	copiesText                                    string
 	heavyQueries                                  int
 	statement, idle, idleInTransaction, slowQuery time.Duration
 	memoryText, spillText, messageText, sizeText  string
@@ -50,6 +52,7 @@ func (l *limits) addFlags(flags *flag.FlagSet) {
 	defaults := wire.DefaultLimits
 	flags.StringVar(&l.memoryText, "memory-limit", "", "`SIZE` for the whole process, such as 4GiB (default: the cgroup's or the machine's)")
 	flags.StringVar(&l.spillText, "spill-limit", "", "`SIZE` of all temporary files (default: 90% of the free space at the start)")
+	flags.StringVar(&l.copiesText, "copy-limit", "", "`SIZE` of all accelerated copies and materialized views (default: half of the disk)")
 	flags.IntVar(&l.wire.Connections, "max-connections", defaults.Connections, "`NUMBER` of clients")
 	flags.IntVar(&l.heavyQueries, "max-heavy-queries", 0, "`NUMBER` of heavy queries that run at once, or 0 to follow the cores and the memory")
 	flags.StringVar(&l.messageText, "max-message-size", "64MiB", "`SIZE` of one message from a client")
@@ -73,6 +76,7 @@ func (l *limits) check(flags *flag.FlagSet) (err error) {
 	}
 	l.memory = size("memory-limit", l.memoryText, minMemoryLimit, humanize.PiByte)
 	l.spill = size("spill-limit", l.spillText, humanize.MiByte, humanize.PiByte)
+	l.copies = size("copy-limit", l.copiesText, humanize.MiByte, humanize.PiByte)
 	l.wire.MessageBytes = int(size("max-message-size", cmp.Or(l.messageText, "0"), 64*humanize.KiByte, humanize.GiByte))
 	l.statementBytes = size("max-statement-size", cmp.Or(l.sizeText, "0"), humanize.KiByte, humanize.GiByte)
 	flags.VisitAll(func(f *flag.Flag) {
@@ -112,6 +116,17 @@ func (l *limits) settle(spillDir string) error {
 	}
 	l.heavyQueries = cmp.Or(l.heavyQueries, min(max(2, runtime.GOMAXPROCS(0)), max(1, int(l.engineMemory()/heavyQueryMemory))))
 	return nil
+}
+
+func (l *limits) copyLimit(dir string) (int64, error) {
+	if l.copies != 0 {
+		return l.copies, nil
+	}
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(dir, &disk); err != nil {
+		return 0, fmt.Errorf("cannot tell how much space %s has, so give --copy-limit: %w", dir, err)
+	}
+	return int64(disk.Blocks * uint64(disk.Bsize) / 2), nil
 }
 
 func (l *limits) engineMemory() int64 { return share(l.memory-uncounted, engineShare) }

@@ -16,13 +16,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/pgweave/pgweave/adapters/mongodb"
 	"github.com/pgweave/pgweave/adapters/mysql"
 	"github.com/pgweave/pgweave/adapters/postgres"
 	"github.com/pgweave/pgweave/fdw"
+	"github.com/pgweave/pgweave/internal/accelerate"
 	"github.com/pgweave/pgweave/internal/catalog"
 	"github.com/pgweave/pgweave/internal/ddl"
 	"github.com/pgweave/pgweave/internal/demo"
+	"github.com/pgweave/pgweave/internal/engine"
 	"github.com/pgweave/pgweave/internal/query"
 	"github.com/pgweave/pgweave/internal/session"
 	"github.com/pgweave/pgweave/metrics"
@@ -87,6 +91,10 @@ func serve(ctx context.Context, o *options, wrappers []fdw.Wrapper) error {
 		return err
 	}
 
+	config.Copies = accelerate.Start(config.Catalog, config.Runner.Store())
+	defer config.Copies.Close()
+	prometheus.MustRegister(config.Copies)
+
 	ready.Store(true)
 	if o.demo {
 		fmt.Print(demo.Invitation(catalog.Administrator, o.password, clients.Addr().String()))
@@ -121,6 +129,13 @@ func openDataDir(o *options, wrappers []fdw.Wrapper) (config session.Config, err
 	limits.limitGoHeap()
 	config.Host = fdw.NewHost(o.dataDir, share(limits.memory, bufferShare), share(limits.spill, 100-engineSpillShare))
 	config.Host.SpillDir = spillDir
+	copies := engine.StoreConfig{}
+	if copies.Dir, err = config.Host.Folder("copies"); err != nil {
+		return config, fmt.Errorf("--data-dir: %w", err)
+	}
+	if copies.Limit, err = limits.copyLimit(copies.Dir); err != nil {
+		return config, err
+	}
 	if config.Catalog, err = catalog.Open(catalog.Config{Dir: o.dataDir, Wrappers: wrappers, Host: config.Host, Log: slog.Default()}); err != nil {
 		return config, err
 	}
@@ -131,7 +146,7 @@ func openDataDir(o *options, wrappers []fdw.Wrapper) (config session.Config, err
 			_ = os.RemoveAll(filepath.Join(spillDir, name))
 		}
 	}
-	if config.Runner, err = query.NewRunner(query.Config{SpillDir: spillDir, MemoryLimit: limits.engineMemory()}); err != nil {
+	if config.Runner, err = query.NewRunner(query.Config{Copies: copies, SpillDir: spillDir, MemoryLimit: limits.engineMemory()}); err != nil {
 		config.Catalog.Close()
 	}
 	return config, err

@@ -1,6 +1,8 @@
 package ddl
 
 import (
+	"context"
+	"errors"
 	"slices"
 
 	"github.com/jackc/pgerrcode"
@@ -96,8 +98,25 @@ func (c *command) putTable(r *model.Relation) error {
 			return err
 		}
 	}
+	if fdw.Accelerated(r.Options) {
+		if err := c.checkAccelerated(source, c.state.TableOf(r)); err != nil {
+			return err
+		}
+	}
 	c.put(r)
 	return nil
+}
+
+// checkAccelerated refuses only what can never work. Of a source that is down, pgweave.accelerations tells.
+func (c *command) checkAccelerated(source fdw.Source, table *plan.Table) error {
+	followable, err := fdw.AsFollowable(source, table.Server)
+	if err == nil {
+		err = followable.CheckFollow(c.ctx, table)
+	}
+	if report, ok := errors.AsType[*types.Error](err); ok && report.Code == pgerrcode.FeatureNotSupported {
+		return err
+	}
+	return context.Cause(c.ctx)
 }
 
 func (c *command) columnType(name string, parsed *pg_query.TypeName) (types.Type, error) {

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"context"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -50,6 +51,10 @@ func New(spillDir string, memoryLimit int64, copies StoreConfig) (*Engine, error
 		{"max_expression_depth", "4000"},
 	}
 	if copies.Dir != "" {
+		var err error
+		if copies.Dir, err = filepath.Abs(copies.Dir); err != nil {
+			return nil, err
+		}
 		settings = append(settings, [2]string{"allowed_directories", `["` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(copies.Dir) + `"]`})
 	}
 	if memoryLimit > 0 {

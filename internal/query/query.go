@@ -47,6 +47,7 @@ type Request struct {
 	Params  []types.Value
 	Env     *types.Env
 	Sources fdw.Resolver
+	Copies  fdw.Copies // nil for none
 	// Kernels finds the functions that depend on the catalog or the client's state.
 	Kernels  func(sig string) kernel.Kernel
 	Pushdown bool
@@ -57,6 +58,13 @@ func (r *Runner) Open(ctx context.Context, req Request) (fdw.Reader, error) {
 	if reader, err := find(ctx, req); reader != nil || err != nil {
 		return reader, err
 	}
+	if req.Copies != nil {
+		return r.openWithCopies(ctx, req)
+	}
+	return r.planAndOpen(ctx, req)
+}
+
+func (r *Runner) planAndOpen(ctx context.Context, req Request) (fdw.Reader, error) {
 	cut, functions, err := prepare(ctx, req)
 	if err != nil {
 		return nil, err
@@ -67,7 +75,7 @@ func (r *Runner) Open(ctx context.Context, req Request) (fdw.Reader, error) {
 func prepare(ctx context.Context, req Request) (*pushdown.Plan, *engine.Functions, error) {
 	functions := &engine.Functions{Env: req.Env, Client: req.Kernels, Done: ctx.Done()}
 	cut, err := pushdown.Cut(ctx, pushdown.Request{
-		Query: req.Query, Params: req.Params, Env: req.Env, Sources: req.Sources, Evaluator: functions, Enabled: req.Pushdown,
+		Query: req.Query, Params: req.Params, Env: req.Env, Sources: req.Sources, Copies: req.Copies, Evaluator: functions, Enabled: req.Pushdown,
 	})
 	return cut, functions, err
 }

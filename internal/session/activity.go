@@ -59,6 +59,9 @@ func (s *Session) SystemRows(table string) []catalog.Row {
 		}
 	case "pg_stat_progress_copy":
 		return s.progressRows()
+	case "accelerations":
+		_, role := s.Roles()
+		return s.hub.Copies.Rows(role)
 	case "pg_cursors":
 		return s.cursorRows()
 	case "pg_prepared_statements":

@@ -202,8 +202,9 @@ func (x *execution) request(bound *plan.Query) (query.Request, error) {
 			return query.Request{}, err
 		}
 	}
+	sources := x.resolver()
 	return query.Request{
-		Query: bound, Params: x.params, Env: x.env, Sources: x.resolver(), Kernels: x.kernel,
+		Query: bound, Params: x.params, Env: x.env, Sources: sources, Copies: x.hub.Copies.For(x.view, x.env, sources), Kernels: x.kernel,
 		Pushdown: x.settings.On(settings.Pushdown),
 	}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pgweave/pgweave/fdw"
+	"github.com/pgweave/pgweave/internal/accelerate"
 	"github.com/pgweave/pgweave/internal/catalog"
 	"github.com/pgweave/pgweave/internal/query"
 	"github.com/pgweave/pgweave/internal/temp"
@@ -19,6 +20,7 @@ import (
 type Config struct {
 	Catalog *catalog.Store
 	Runner  *query.Runner
+	Copies  *accelerate.Manager
 	Host    *fdw.Host
 	Version string // pgweave's own
 	// SlowQuery is the time from which a statement is logged, unless it is zero.

@@ -58,7 +58,7 @@ func newConverter(c *schema.Column, t types.Type, b array.Builder) converter {
 	case types.Bytea:
 		return into(b, func(v document.Value) ([]byte, bool) {
 			if v.Type != bson.TypeBinary && !v.IsString() {
-				return nil, false
+				return v.Data, c.Raw
 			}
 			return v.Bytes(), true
 		})

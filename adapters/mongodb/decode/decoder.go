@@ -33,6 +33,8 @@ type Layout struct {
 	Checked []Field // not output, but a misfit in them is an error
 	Unwind  []document.Path
 	Faults  []Fault
+	// EachRow, if set, is told the document of each row, before the row's misfits are met.
+	EachRow func(doc document.Value)
 }
 
 // Fault is an error that a query reports by giving a field a value.
@@ -47,6 +49,7 @@ type Decoder struct {
 	outputs []output
 	faults  []fault
 	met     func(*Misfit)
+	eachRow func(document.Value)
 
 	doc    document.Value
 	rows   int
@@ -83,7 +86,7 @@ type output struct {
 
 // New makes a decoder that tells met of each misfit.
 func New(layout Layout, met func(*Misfit)) *Decoder {
-	d := &Decoder{levels: make([]level, len(layout.Unwind)+1), met: met}
+	d := &Decoder{levels: make([]level, len(layout.Unwind)+1), met: met, eachRow: layout.EachRow}
 	for i := range d.levels {
 		root := &node{}
 		d.levels[i] = level{root: root, nodes: []*node{root}}
@@ -220,7 +223,9 @@ func (d *Decoder) visit(depth int, v document.Value) {
 }
 
 func (d *Decoder) emit() {
-	d.rows++
+	if d.rows++; d.eachRow != nil {
+		d.eachRow(d.doc)
+	}
 	for i := range d.outputs {
 		out := &d.outputs[i]
 		switch {

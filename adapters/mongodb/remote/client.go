@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
 	"github.com/pgweave/pgweave/adapters/internal/dial"
@@ -37,6 +38,7 @@ type Client struct {
 	// KeepAlive is how often an idle cursor's session is renewed. The server drops one after 30 minutes.
 	KeepAlive time.Duration
 
+	deployment atomic.Int32
 	connecting sync.Mutex
 	// The driver compresses all of a pool's traffic or none, so there may be two pools.
 	plain, compressed atomic.Pointer[connection]
@@ -52,6 +54,12 @@ type connection struct {
 func NewClient(server fdw.Server, address *url.URL) *Client {
 	return &Client{server: server, address: address, link: link{server: dial.Server(server.Name)}, KeepAlive: 5 * time.Minute}
 }
+
+// Name is the foreign server's.
+func (c *Client) Name() string { return c.server.Name }
+
+// Host is what the process lends.
+func (c *Client) Host() *fdw.Host { return c.server.Host }
 
 // connect waits for DNS at most. It is put off until the first use, and tried again after a failure.
 func (c *Client) connect(compress bool) (*connection, error) {
@@ -71,6 +79,9 @@ func (c *Client) connect(compress bool) (*connection, error) {
 		SetServerSelectionTimeout(patience).SetConnectTimeout(patience).ApplyURI(c.secretURL())
 	if compress && settings.Compressors == nil {
 		settings.SetCompressors([]string{"snappy"})
+	}
+	if !settings.WriteConcern.Acknowledged() {
+		settings.SetWriteConcern(writeconcern.W1()) // a write must report its count and its errors
 	}
 	client, err := mongo.Connect(settings)
 	if err != nil {

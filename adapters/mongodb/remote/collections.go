@@ -3,7 +3,6 @@ package remote
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -36,7 +35,7 @@ func (c *Client) Collections(ctx context.Context, database, name string) ([]sche
 	}
 	var all []schema.Collection
 	add := func(definition document.Value) {
-		if found := definition.Field("name").Text(); name != "" || !strings.HasPrefix(found, "system.") {
+		if found := definition.Field("name").Text(); name != "" || !schema.Reserved(found) {
 			all = append(all, schema.NewCollection(schema.Namespace{Database: database, Collection: found}, definition.Data))
 		}
 	}

@@ -48,9 +48,13 @@ func (c *Client) openCursor(ctx context.Context, database string, command func(*
 		session.EndSession(ctx)
 		return nil, c.explain(ctx, err)
 	}
-	//nolint:staticcheck // The stable cursor steps through each document, while the server waits for the next request.
-	cur.driver = mongo.BatchCursorFromCursor(documents)
+	cur.driver = batchesOf(documents)
 	return cur, nil
+}
+
+func batchesOf(documents *mongo.Cursor) *driver.BatchCursor {
+	//nolint:staticcheck // The stable cursor steps through each document, while the server waits for the next request.
+	return mongo.BatchCursorFromCursor(documents)
 }
 
 func (c *Client) openRequest(ctx context.Context, request Request) (*cursor, error) {
@@ -65,14 +69,23 @@ func (c *cursor) sessionCommand(name string) {
 	_, _ = c.client.command(ctx, "admin", bson.D{{Key: name, Value: bson.A{c.session.ID()}}})
 }
 
+// failure is the error, if any, that the last batch ended with.
+func (c *cursor) failure(ctx context.Context) error {
+	err := c.driver.Err()
+	if err == nil {
+		return nil
+	}
+	if failed, ok := errors.AsType[driver.Error](err); ok {
+		err = mongo.CommandError{Code: failed.Code, Name: failed.Name, Message: failed.Error(), Labels: failed.Labels}
+	}
+	return c.client.explain(ctx, err)
+}
+
 // fetch reads the next batch, and returns io.EOF after the last.
 func (c *cursor) fetch(ctx context.Context) (document.Chunk, error) {
 	for !c.driver.Next(ctx) {
-		if err := c.driver.Err(); err != nil {
-			if failed, ok := errors.AsType[driver.Error](err); ok {
-				err = mongo.CommandError{Code: failed.Code, Name: failed.Name, Message: failed.Error(), Labels: failed.Labels}
-			}
-			return document.Chunk{}, c.client.explain(ctx, err)
+		if err := c.failure(ctx); err != nil {
+			return document.Chunk{}, err
 		}
 		if c.driver.ID() == 0 {
 			return document.Chunk{}, io.EOF

@@ -53,6 +53,12 @@ type cache struct {
 
 func (c *cache) forget(namespace schema.Namespace) { c.facts.Delete(namespace) }
 
+// Forget drops the facts of a collection that was made, dropped or replaced.
+func (c *Client) Forget(namespace schema.Namespace) {
+	c.cache.forget(namespace)
+	c.cache.sizes.Delete(namespace)
+}
+
 // ForgetStatistics drops all facts and samples.
 func (c *Client) ForgetStatistics() {
 	c.cache.facts.Clear()
@@ -106,11 +112,12 @@ func (c *Client) loadFacts(ctx context.Context, namespace schema.Namespace) (*Fa
 	return facts, nil
 }
 
+func isSet(v document.Value) bool {
+	return v.Type == bson.TypeBoolean && v.Data[0] != 0 || v.Number() != 0
+}
+
 func (f *Facts) addIndex(definition document.Value) {
-	set := func(name string) bool {
-		v := definition.Field(name)
-		return v.Type == bson.TypeBoolean && v.Data[0] != 0 || v.Number() != 0
-	}
+	set := func(name string) bool { return isSet(definition.Field(name)) }
 	if set("hidden") || definition.Field("collation").Nested() != f.Collated {
 		return
 	}

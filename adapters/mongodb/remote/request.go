@@ -22,6 +22,8 @@ type Request struct {
 	// Natural scans the collection, whatever its indexes.
 	Natural bool
 	At      *bson.Timestamp // the snapshot to read, if any
+	// After, if set, reads what a majority has, once that includes this time.
+	After *bson.Timestamp
 }
 
 // UserStages gives the stages of a table's own pipeline.
@@ -89,6 +91,8 @@ func (r Request) command(readConcern string) bson.D {
 	}
 	if r.At != nil {
 		add("readConcern", bson.D{{Key: "level", Value: "snapshot"}, {Key: "atClusterTime", Value: *r.At}})
+	} else if r.After != nil {
+		add("readConcern", bson.D{{Key: "level", Value: "majority"}, {Key: "afterClusterTime", Value: *r.After}})
 	} else if readConcern != "" {
 		add("readConcern", bson.D{{Key: "level", Value: readConcern}})
 	}

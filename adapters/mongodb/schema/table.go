@@ -34,6 +34,8 @@ const (
 	LegacyUUIDOption = "legacy_uuid"
 	// UntypedOption marks an inferred column that has shown no value yet, so that its type may still change.
 	UntypedOption = "untyped"
+	// RawOption marks the bytea column, never stored in the catalog, that holds a document's BSON.
+	RawOption = "raw"
 )
 
 // DocumentColumn is the name of the column that holds the whole document.
@@ -61,8 +63,9 @@ type Column struct {
 	Name       string
 	Type       types.Type
 	Path       document.Path
-	Position   int    // if not 0, the column is the index in Table.Unwind[Position-1]
-	AnyScalar  bool   // text also holds the scalars that the server cannot write as text
+	Position   int  // if not 0, the column is the index in Table.Unwind[Position-1]
+	AnyScalar  bool // text also holds the scalars that the server cannot write as text
+	Raw        bool
 	LegacyUUID string // the driver whose byte order legacy UUIDs have
 }
 
@@ -124,7 +127,7 @@ func (t *Table) newColumn(declared plan.TableColumn) (c *Column, err error) {
 	options := declared.Options
 	c = &Column{
 		Table: t, Name: declared.Name, Type: declared.Type,
-		AnyScalar: options[AnyScalarOption] == "true", LegacyUUID: options[LegacyUUIDOption],
+		AnyScalar: options[AnyScalarOption] == "true", LegacyUUID: options[LegacyUUIDOption], Raw: options[RawOption] == "true",
 	}
 	if position, ok := options[PositionOption]; ok {
 		c.Position, err = strconv.Atoi(position)
@@ -133,7 +136,7 @@ func (t *Table) newColumn(declared plan.TableColumn) (c *Column, err error) {
 		}
 	} else if path, ok := options[PathOption]; ok {
 		c.Path, err = document.ParsePath(path)
-	} else if c.Name != DocumentColumn {
+	} else if c.Name != DocumentColumn && !c.Raw {
 		c.Path = strings.Split(c.Name, ".")
 	}
 	return c, err

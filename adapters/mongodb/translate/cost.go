@@ -205,3 +205,32 @@ func (p *pipeline) usesIndex() bool {
 		})
 	})
 }
+
+// LooksUp reports whether an index finds a scan's documents sooner than the engine reads a
+// local copy of them all. The scan's filters need not be ones that Judge accepts.
+func (t *Translator) LooksUp(scan *plan.Scan) bool {
+	conds := slices.Concat(scan.Filters, scan.Hints)
+	if len(conds) == 0 {
+		return false
+	}
+	p, err := t.newPipeline(scan)
+	if err != nil {
+		return false
+	}
+	const copyRowCost = 4
+	few := func(f *field, share func() float64) bool {
+		return f != nil && f.index().Leads && p.documents()*share()*(seekCost+fetchCost) <= engineCost+p.documents()*copyRowCost
+	}
+	spans, rest := p.spans(conds)
+	// A range is known to be narrow only from a sample, which a small collection does not get.
+	return slices.ContainsFunc(spans, func(s span) bool {
+		return p.facts.Large() && few(s.field, func() float64 { return p.shareOfSpan(s) })
+	}) || slices.ContainsFunc(rest, func(cond plan.Expr) bool {
+		compare, _ := cond.(*plan.Compare)
+		if _, in := cond.(*plan.In); !in && (compare == nil || compare.Op != plan.Eq) {
+			return false
+		}
+		_, constant := plan.Constants(plan.Args(cond)[1:])
+		return constant && few(p.stored(plan.Args(cond)[0]), func() float64 { return p.share(cond) })
+	})
+}

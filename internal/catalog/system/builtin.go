@@ -30,6 +30,15 @@ type builtin struct {
 // tableOIDColumn is the one system column, by which clients join pg_description and pg_depend.
 const tableOIDColumn = "tableoid"
 
+// pgweave.accelerations is found by its full name only, and is in no listing. A real schema
+// of that name would be the administrator's "$user", and so take the place of public.
+const (
+	ownSchema            = "pgweave"
+	accelerations        = "accelerations"
+	accelerationsOID     = tempOID - 1
+	accelerationsColumns = "schema_name:name table_name:name state:text progress:float8 lag:interval current_at:timestamptz rows:int8 bytes:int8 user_mapping:name error:text relid:oid"
+)
+
 type qualified struct {
 	schema uint32
 	name   string
@@ -56,6 +65,9 @@ func builtins() *builtinIndex {
 			b.contents = filled[fields[1]]
 			x.all, x.byOID[b.OID], x.byName[qualified{b.Schema, b.Name}] = append(x.all, b), b, b
 		}
+		own := newBuiltin([]string{strconv.Itoa(accelerationsOID), accelerations, "v", accelerationsColumns})
+		own.contents, own.schema, own.table.Schema = filled[accelerations], ownSchema, ownSchema
+		x.byOID[own.OID] = own
 		loadedBuiltins = x
 	})
 	return &loadedBuiltins

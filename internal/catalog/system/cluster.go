@@ -48,7 +48,7 @@ func clusterContents() map[string]contents {
 		"pg_database":       {ofClient: databaseRow},
 		"pg_namespace":      perSchema(func(oid uint32, name string) Row { return Row{"oid": oid, "nspname": name, "nspowner": owner} }),
 	}
-	for _, table := range []string{"pg_settings", "pg_stat_activity", "pg_stat_ssl", "pg_stat_progress_copy", "pg_cursors", "pg_prepared_statements"} {
+	for _, table := range []string{"pg_settings", "pg_stat_activity", "pg_stat_ssl", "pg_stat_progress_copy", "pg_cursors", "pg_prepared_statements", accelerations} {
 		all[table] = contents{ofClient: func(s *Scope, add emit) {
 			for _, row := range s.SessionRows(table) {
 				add(row)

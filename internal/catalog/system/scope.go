@@ -108,6 +108,9 @@ func (s *Scope) Find(schema, name string) *plan.Table {
 			return table
 		}
 	}
+	if schema == ownSchema && name == accelerations {
+		return builtins().byOID[accelerationsOID].table
+	}
 	return nil
 }
 
