@@ -18,6 +18,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/pgweave/pgweave/adapters/druid"
 	"github.com/pgweave/pgweave/adapters/mongodb"
 	"github.com/pgweave/pgweave/adapters/mysql"
 	"github.com/pgweave/pgweave/adapters/postgres"
@@ -34,6 +35,7 @@ import (
 )
 
 var wrappers = []fdw.Wrapper{
+	druid.Wrapper,
 	mongodb.Wrapper,
 	mysql.Wrapper,
 	postgres.Wrapper,

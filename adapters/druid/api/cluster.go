@@ -3,6 +3,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/jackc/pgerrcode"
 
+	"github.com/pgweave/pgweave/adapters/internal/dial"
 	"github.com/pgweave/pgweave/adapters/internal/relational"
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/types"
@@ -53,7 +55,11 @@ func Open(server fdw.Server) (*Cluster, error) {
 		return nil, err
 	}
 	transport := &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: relational.ConnectTimeout}).DialContext,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(ctx, relational.ConnectTimeout)
+			defer cancel()
+			return dial.Server(server.Name).DialContext(ctx, network, address)
+		},
 		TLSHandshakeTimeout: relational.ConnectTimeout,
 		MaxIdleConnsPerHost: idleConnections,
 		IdleConnTimeout:     idleTimeout,

@@ -52,6 +52,14 @@ func (c Column) Convert(stored any) (types.Value, error) {
 	return value, nil
 }
 
+// Instant gives the value of __time for a stored one.
+func Instant(millis int64) (types.Micros, error) {
+	if millis < int64(types.FirstTimestamp/1000) || millis >= int64(types.EndTimestamp/1000) {
+		return 0, types.ErrTimestampRange
+	}
+	return types.Micros(millis * 1000), nil
+}
+
 // BadText is the error for a string that is not UTF-8 or holds a NUL.
 func (c Column) BadText() error {
 	return types.Errorf(pgerrcode.CharacterNotInRepertoire, "column %q of datasource %q holds text with a NUL character or invalid UTF-8", c.Name, c.Datasource)
