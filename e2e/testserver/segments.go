@@ -15,6 +15,7 @@ type SegmentJob struct {
 	Interval       string
 	DimensionsSpec JSON
 	Metrics        []JSON
+	Rollup         bool
 	Variants       []SegmentVariant
 }
 
@@ -22,7 +23,7 @@ type SegmentJob struct {
 type SegmentVariant struct {
 	Dir       string
 	Format    int // 9, or 10 on Druid 37
-	IndexSpec JSON
+	IndexSpec json.RawMessage
 }
 
 //go:embed druid37/src/WriteSegments.java
@@ -53,7 +54,7 @@ func WriteSegments(version int, jobs ...SegmentJob) error {
 	}
 	cmd.Args, cmd.Stdin = append(cmd.Args, source), bytes.NewReader(input)
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("writing segments with Druid %d: %w\n%s", version, err, out[max(len(out)-4000, 0):])
+		return fmt.Errorf("writing segments with Druid %d: %w\n%.1500s", version, err, out)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,11 +30,12 @@ func (s *Segment) loadV9(files folder) {
 	s.loadSmoosh(files)
 	index := s.entry("index.drd")
 	s.addColumn(TimeColumn, nil)
-	columns := index.list()
-	for i := range columns.length {
-		s.addColumn(string(columns.at(i)), nil)
+	columns, dimensions := index.list(), index.list()
+	for _, names := range []*list{dimensions, columns} {
+		for i := range names.length {
+			s.addColumn(string(names.at(i)), nil)
+		}
 	}
-	index.list() // the dimensions among them
 	s.start, s.end = index.int64(), index.int64()
 
 	var metadata struct{ Ordering ordering }
@@ -85,8 +87,10 @@ type v10Header struct {
 	ColumnDescriptors map[string]*descriptor
 	Projections       []struct {
 		Schema struct {
-			Type     string
-			Ordering ordering
+			Type                     string
+			Ordering                 ordering
+			Columns, GroupingColumns []string // the second with rollup
+			Aggregators              []struct{ Name string }
 		}
 	}
 }
@@ -117,15 +121,18 @@ func (s *Segment) loadV10(r *reader) {
 	}
 	check(len(header.Projections) > 0, "its header describes no table")
 	schema := header.Projections[0].Schema
-	if schema.Type != "base" {
+	if schema.Type != "base-table" && schema.Type != "base-table-rollup" {
 		unknown("a table of the kind %q", schema.Type)
 	}
 	s.sorted, s.base = schema.Ordering.byTime(), "__base/"
-	for entry, d := range header.ColumnDescriptors {
-		if name, ok := strings.CutPrefix(entry, s.base); ok {
-			check(d != nil, "column %q has no descriptor", name)
-			s.addColumn(name, d)
-		}
+	names := slices.Concat([]string{TimeColumn}, schema.Columns, schema.GroupingColumns)
+	for _, metric := range schema.Aggregators {
+		names = append(names, metric.Name)
+	}
+	for _, name := range names {
+		d := header.ColumnDescriptors[s.base+name]
+		check(d != nil, "column %q has no descriptor", name)
+		s.addColumn(name, d)
 	}
 	start, end, _ := strings.Cut(header.Interval, "/")
 	s.start, s.end = parseInstant(start), parseInstant(end)

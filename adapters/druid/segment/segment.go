@@ -81,7 +81,7 @@ func (s *Segment) Size() (size int64) {
 	return size
 }
 
-// Names lists the columns. The caller must not change the list.
+// Names lists the time, the dimensions and then the metrics. The caller must not change the list.
 func (s *Segment) Names() []string { return s.names }
 
 // Time is the column TimeColumn, which has no nulls.

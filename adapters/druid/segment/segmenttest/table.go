@@ -61,7 +61,7 @@ var makers = func() []maker {
 }()
 
 // Random makes a table with the named columns, or with all: each kind that can be written, and
-// longs for each packing. The seed decides which have nulls and runs. Both are left out of "many".
+// longs for each packing. All but "many" have nulls, unless five divides the seed, and some have runs.
 func Random(seed uint64, rows int, names ...string) Table {
 	r := random{rand.New(rand.NewPCG(seed, 0))}
 	t := Table{Columns: []schema.Column{{Name: schema.TimeColumn, Kind: schema.Time}, {Name: "id", Kind: schema.Long}}}
@@ -80,7 +80,7 @@ func Random(seed uint64, rows int, names ...string) Table {
 			continue
 		}
 		t.Columns = append(t.Columns, schema.Column{Name: m.name, Kind: m.kind})
-		nulls, run := pick(r, 0, 0.01, 0.3), pick(r, 1, 1, 1, 10)
+		nulls, run := pick(r, 0.01, 0.3)*float64(min(seed%5, 1)), pick(r, 1, 1, 1, 10)
 		var value types.Value
 		for i, row := range t.Rows {
 			if m.name == "many" || i == 0 || r.IntN(run) == 0 {

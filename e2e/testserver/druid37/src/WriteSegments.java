@@ -1,3 +1,4 @@
+import com.fasterxml.jackson.databind.InjectableValues;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.File;
@@ -7,7 +8,9 @@ import org.apache.druid.data.input.impl.DimensionsSpec;
 import org.apache.druid.guice.BuiltInTypesModule;
 import org.apache.druid.jackson.DefaultObjectMapper;
 import org.apache.druid.java.util.common.Intervals;
+import org.apache.druid.math.expr.ExprMacroTable;
 import org.apache.druid.query.aggregation.AggregatorFactory;
+import org.apache.druid.query.aggregation.hyperloglog.HyperUniquesSerde;
 import org.apache.druid.segment.IndexIO;
 import org.apache.druid.segment.IndexMerger;
 import org.apache.druid.segment.IndexSpec;
@@ -15,6 +18,7 @@ import org.apache.druid.segment.column.ColumnConfig;
 import org.apache.druid.segment.incremental.IncrementalIndex;
 import org.apache.druid.segment.incremental.IncrementalIndexSchema;
 import org.apache.druid.segment.incremental.OnheapIncrementalIndex;
+import org.apache.druid.segment.serde.ComplexMetrics;
 import org.apache.druid.segment.writeout.OnHeapMemorySegmentWriteOutMediumFactory;
 import org.apache.druid.segment.writeout.SegmentWriteOutMediumFactory;
 
@@ -25,6 +29,9 @@ public class WriteSegments {
   /** Reads a list of testserver.SegmentJob from standard input. */
   public static void main(String[] arguments) throws Exception {
     BuiltInTypesModule.registerHandlersAndSerde();
+    ComplexMetrics.registerSerde("hyperUnique", new HyperUniquesSerde());
+    JSON.setInjectableValues(
+        new InjectableValues.Std().addValue(ExprMacroTable.class, ExprMacroTable.nil()));
     for (JsonNode job : JSON.readTree(System.in)) {
       IncrementalIndex index = index(job);
       for (JsonNode variant : job.get("Variants")) {
@@ -49,7 +56,7 @@ public class WriteSegments {
                 IncrementalIndexSchema.builder()
                     .withDimensionsSpec(dimensions)
                     .withMetrics(JSON.treeToValue(job.get("Metrics"), AggregatorFactory[].class))
-                    .withRollup(false)
+                    .withRollup(job.get("Rollup").asBoolean())
                     .build())
             .build();
     for (JsonNode row : job.get("Rows")) {
