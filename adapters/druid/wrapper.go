@@ -13,6 +13,7 @@ import (
 
 	"github.com/pgweave/pgweave/adapters/druid/api"
 	"github.com/pgweave/pgweave/adapters/druid/broker"
+	"github.com/pgweave/pgweave/adapters/druid/publish"
 	"github.com/pgweave/pgweave/adapters/druid/schema"
 	"github.com/pgweave/pgweave/adapters/druid/storage"
 	"github.com/pgweave/pgweave/adapters/druid/timeline"
@@ -44,7 +45,7 @@ var Wrapper = fdw.Wrapper{
 			{Name: waitOption, Check: checkWait},
 		}),
 		fdw.MappingObject: slices.Concat(storage.MappingOptions, []fdw.Option{{Name: metadataUserOption}, {Name: metadataPasswordOption}}),
-		fdw.TableObject:   {{Name: schema.TableOption}},
+		fdw.TableObject:   {{Name: schema.TableOption}, {Name: publish.GranularityOption, Check: publish.CheckGranularity}},
 		fdw.ColumnObject:  {{Name: schema.ColumnOption}},
 	},
 	RemoteSchema: remoteSchema,

@@ -58,23 +58,32 @@ func (w *Write) Commit(ctx context.Context) error {
 	if err == nil {
 		err = w.publish(ctx)
 	}
-	if failure, _ := errors.AsType[*types.Error](err); err != nil && (failure == nil || failure.Code != pgerrcode.TransactionResolutionUnknown) {
+	if err != nil && codeOf(err) != pgerrcode.TransactionResolutionUnknown {
 		w.Abort()
 	}
 	return err
 }
 
-func (w *Write) publish(ctx context.Context) error {
-	action, lock, size := "segmentTransactionalAppend", w.allocate, len(w.built)
-	if w.chunker.replaced != nil {
-		action, lock, size = "segmentTransactionalReplace", w.lockReplaced, size+len(w.emptied())
+func codeOf(err error) string {
+	if failure, ok := errors.AsType[*types.Error](err); ok {
+		return failure.Code
 	}
+	return ""
+}
+
+func (w *Write) publish(ctx context.Context) error {
+	size := len(w.built) + len(w.emptied())
 	if size == 0 {
 		return nil
 	}
+	// Appending takes a call for each segment. Where there are none yet, replacing is the same and takes one.
+	mustReplace := w.chunker.replaced != nil
+	replace := mustReplace || size > 1 && w.fillsNewChunks()
 	runTime, pause, expiries := baseRunTime+time.Duration(size)*runTimePerSegment, baseRunTime, 0
 	for giveUp := time.Now().Add(lockTimeout); ; {
-		switch err := w.attempt(ctx, runTime, action, lock); {
+		switch err := w.attempt(ctx, runTime, replace); {
+		case replace && !mustReplace && (errors.Is(err, errBusy) || codeOf(err) == pgerrcode.SerializationFailure):
+			replace = false
 		case errors.Is(err, errExpired) && expiries < maxExpiries:
 			runTime, expiries = 2*runTime, expiries+1
 		case errors.Is(err, errBusy) && time.Now().Before(giveUp):
@@ -94,8 +103,11 @@ func (w *Write) publish(ctx context.Context) error {
 }
 
 // attempt locks and commits in the name of one task.
-func (w *Write) attempt(ctx context.Context, runTime time.Duration, action string, lock func(context.Context, *task) ([]payload, error)) error {
-	t := w.newTask()
+func (w *Write) attempt(ctx context.Context, runTime time.Duration, replace bool) error {
+	t, action, lock := w.newTask(), "segmentTransactionalAppend", w.allocate
+	if replace {
+		action, lock = "segmentTransactionalReplace", w.lockReplaced
+	}
 	// A client's cancel must not cut a commit short, nor leave the locks taken.
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout+runTime)
 	defer cancel()

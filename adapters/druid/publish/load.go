@@ -17,7 +17,8 @@ import (
 
 const (
 	maxSegmentRows  = 5_000_000 // as Druid advises
-	maxSegmentBytes = 128 << 20 // of Arrow batches
+	minSegmentBytes = 2 << 20   // of Arrow batches
+	maxSegmentBytes = 128 << 20
 	// Below this size of segment, fewer builders and larger segments are the better use of memory.
 	goodSegmentBytes = 32 << 20
 	maxBuilders      = 8
@@ -35,7 +36,7 @@ type sizes struct {
 func sizesFor(memory int64) sizes {
 	s := sizes{builders: max(1, min(runtime.GOMAXPROCS(0), maxBuilders, int(memory/goodSegmentBytes/2)-1))}
 	shares := 2 * int64(s.builders+1)
-	s.segment = min(memory/shares, maxSegmentBytes)
+	s.segment = min(max(memory/shares, minSegmentBytes), maxSegmentBytes)
 	s.window, s.total = min(s.segment/4, maxWindowBytes), s.segment*shares
 	return s
 }

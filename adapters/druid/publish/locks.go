@@ -87,7 +87,7 @@ func (w *Write) emptied() []timeline.Interval {
 	return emptied
 }
 
-// lockReplaced locks the deleted time, and makes its new version: in each chunk a complete set
+// lockReplaced locks the changed time, and makes its new version: in each chunk a complete set
 // of partitions, or a tombstone.
 func (w *Write) lockReplaced(ctx context.Context, t *task) ([]payload, error) {
 	var segments []payload
@@ -108,55 +108,56 @@ func (w *Write) lockReplaced(ctx context.Context, t *task) ([]payload, error) {
 		segments = append(segments, tombstone)
 	}
 
-	// One lock must not span time that stays: Druid would give a concurrent append there
-	// the lock's version, and that would hide the chunk's other rows.
-	changed := slices.Concat(w.chunks, emptied)
-	for _, replaced := range w.chunker.replaced {
-		locked := timeline.Hull(slices.DeleteFunc(slices.Clone(changed), func(i timeline.Interval) bool { return !replaced.Contains(i) }))
-		if locked.Empty() {
-			continue
+	// A lock must span no time without a new segment: Druid would give a concurrent append
+	// there the lock's version, which would hide the chunk's other rows.
+	changed := timeline.Condense(slices.Concat(w.chunks, emptied))
+	var least string
+	for _, locked := range changed {
+		var lock *struct {
+			Version string
+			Revoked bool
 		}
-		version, err := w.lock(ctx, t, locked)
-		if err != nil {
+		if err := t.act(ctx, object{"type": "lockTryAcquire", "lockType": "REPLACE", "interval": locked}, &lock); err != nil {
 			return nil, err
 		}
+		if lock == nil || lock.Revoked {
+			return nil, errBusy
+		}
+		least = min(cmp.Or(least, lock.Version), lock.Version)
 		for i := range segments {
 			if locked.Contains(segments[i].Interval) {
-				segments[i].Version = version
+				segments[i].Version = lock.Version
 			}
 		}
 	}
-	return segments, nil
+	return segments, w.checkReplaceable(ctx, changed, least)
 }
 
-// lock gives the version for new segments in an interval. It fails if they would hide
-// a segment that the transaction has not seen.
-func (w *Write) lock(ctx context.Context, t *task, interval timeline.Interval) (version string, err error) {
-	var lock *struct {
-		Version string
-		Revoked bool
-	}
-	if err := t.act(ctx, object{"type": "lockTryAcquire", "lockType": "REPLACE", "interval": interval}, &lock); err != nil {
-		return "", err
-	}
-	if lock == nil || lock.Revoked {
-		return "", errBusy
-	}
-	only := []timeline.Interval{interval}
-	used, err := w.used(ctx, only)
+// checkReplaceable fails unless a version would hide all the segments of the intervals,
+// and the transaction has seen them.
+func (w *Write) checkReplaceable(ctx context.Context, intervals []timeline.Interval, version string) error {
+	used, err := w.used(ctx, []timeline.Interval{timeline.Hull(intervals)})
 	if err != nil {
-		return "", err
-	}
-	if i := slices.IndexFunc(used, func(s *timeline.Segment) bool { return s.Version >= lock.Version }); i >= 0 {
-		return "", types.Errorf(pgerrcode.ObjectNotInPrerequisiteState, "Druid segment %s cannot be replaced", used[i].ID).
-			WithDetail("Its version is not below the one that Druid gives now, %s.", lock.Version)
+		return err
 	}
 	now, err := timeline.New(used)
 	if err != nil {
-		return "", err
+		return err
 	}
-	if !(&timeline.View{Timeline: now}).Same(&timeline.View{Timeline: w.before}, only) {
-		return "", w.overtaken(interval)
+	if !(&timeline.View{Timeline: now}).Same(&timeline.View{Timeline: w.before}, intervals) {
+		return w.overtaken(timeline.Hull(intervals))
 	}
-	return lock.Version, nil
+	for _, s := range used {
+		if s.Version >= version && slices.ContainsFunc(intervals, s.Interval.Overlaps) {
+			return types.Errorf(pgerrcode.ObjectNotInPrerequisiteState, "Druid segment %s cannot be replaced", s.ID).
+				WithDetail("Its version is not below the one that Druid gives now, %s.", version)
+		}
+	}
+	return nil
+}
+
+// fillsNewChunks reports whether no chunk with new rows has met a segment.
+func (w *Write) fillsNewChunks() bool {
+	filled := timeline.Condense(w.chunks)
+	return !slices.ContainsFunc(w.before.Used(), func(s *timeline.Segment) bool { return slices.ContainsFunc(filled, s.Interval.Overlaps) })
 }

@@ -12,11 +12,13 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/google/uuid"
+	"github.com/jackc/pgerrcode"
 
 	"github.com/pgweave/pgweave/adapters/druid/api"
 	"github.com/pgweave/pgweave/adapters/druid/build"
@@ -169,10 +171,10 @@ func (w *Write) flush(ctx context.Context) error {
 	return running.finish()
 }
 
-// store writes a segment to a place that no other write can have.
+// store writes a segment to a place that no other write can have. HDFS takes no colon in a name.
 func (w *Write) store(ctx context.Context, chunk timeline.Interval, builder *build.Builder) error {
 	start := time.UnixMilli(max(chunk.Start, storable.Start)).UTC().Format("20060102T150405Z")
-	spec, err := w.Store.Target(path.Join(folderName(w.Datasource), "pgweave_"+start+"_"+uuid.NewString()))
+	spec, err := w.Store.Target(path.Join(strings.ReplaceAll(w.Datasource, ":", "_"), "pgweave_"+start+"_"+uuid.NewString()))
 	if err != nil {
 		return err
 	}
@@ -192,9 +194,15 @@ func (w *Write) store(ctx context.Context, chunk timeline.Interval, builder *bui
 	return nil
 }
 
-// folderName replaces what would lead out of a folder, or what a store does not take.
-func folderName(datasource string) string {
-	return strings.TrimLeft(strings.NewReplacer("/", "_", `\`, "_", ":", "_").Replace(datasource), ".")
+// CheckDatasource refuses the names that Druid's own ingestion refuses. They could lead out of deep storage.
+func CheckDatasource(name string) error {
+	if name == "" || name[0] == '.' || strings.ContainsFunc(name, func(r rune) bool {
+		return r == '/' || unicode.IsControl(r) || unicode.IsSpace(r) && r != ' '
+	}) {
+		return types.Errorf(pgerrcode.InvalidName, "Druid cannot have a datasource named %q", name).
+			WithDetail("A name must not start with a dot, nor hold a slash or a control character.")
+	}
+	return nil
 }
 
 const cleanupTimeout = 30 * time.Second

@@ -22,6 +22,9 @@ func KindOf(stored *segment.Segment, name string) schema.Kind {
 	case *segment.Floats:
 		return schema.Float
 	case *segment.Strings:
+		if values := column.Dictionary(); values.Len() == 1 && values.HasNull() && !column.MultiValue() {
+			return schema.None // as Druid stores a column whose type it could not discover
+		}
 		return schema.KindOf(name, "STRING", column.MultiValue())
 	case *segment.Variants:
 		return schema.KindOf(name, column.Type, false)
@@ -72,4 +75,24 @@ func (s *Store) Columns(ctx context.Context, pieces []timeline.Piece) ([]plan.Ta
 		}
 	}
 	return columns, nil
+}
+
+// Rows counts the visible rows of a piece.
+func (s *Store) Rows(ctx context.Context, piece timeline.Piece) (rows int64, err error) {
+	opened, err := s.Open(ctx, piece.Segment)
+	if err != nil {
+		return 0, err
+	}
+	defer opened.Release()
+	err = opened.Guard(func() error {
+		times := opened.Time().Cursor()
+		defer times.Close()
+		for row := range opened.Rows() {
+			if at := times.At(row); piece.Visible.Start <= at && at < piece.Visible.End {
+				rows++
+			}
+		}
+		return nil
+	})
+	return rows, err
 }
