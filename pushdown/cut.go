@@ -64,6 +64,8 @@ func (p *planner) offer(node plan.Node, isRoot bool) (_ *fdw.Fragment, refusal s
 			return nil, "it combines tables of different sources"
 		case slices.ContainsFunc(scans, func(s *plan.Scan) bool { return len(p.rechecksOf(s)) > 0 }):
 			return nil, "a filter beneath it is local"
+		case p.Query.Concealed != "" && anyNode(node, isBarrier):
+			return nil, "it must not see the rows that a view hides"
 		case listedRows > maxSentRows:
 			return nil, "a long VALUES list is not sent to a source"
 		case !isRoot && plan.IsCorrelated(node):

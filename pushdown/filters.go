@@ -52,6 +52,10 @@ func (p *planner) beneath(node plan.Node, cond plan.Expr) plan.Expr {
 	var items []plan.Item
 	switch n := node.(type) {
 	case *plan.Sort, *plan.Filter:
+	case *plan.Limit:
+		if !n.Barrier || !hazardsIn(n).harmless(cond) {
+			return nil
+		}
 	case *plan.Project:
 		items = n.Items
 	case *plan.Aggregate:

@@ -65,7 +65,7 @@ func Cut(ctx context.Context, req Request) (*Plan, error) {
 	if root = p.pushWhole(root); p.err != nil {
 		return nil, p.err
 	}
-	root = p.cut(p.pruneTo(p.judge(p.preferCopies(root, output)), output), "")
+	root = p.cut(p.pruneTo(p.judge(p.preferCopies(p.liftBarriers(root), output)), output), "")
 	if _, whole := root.(*fdw.Fragment); !whole && len(p.plan.remotes) > 0 && p.err == nil {
 		root = p.pruneTo(p.deferMisfits(root), output)
 		p.routeKeys(root)

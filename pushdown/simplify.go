@@ -171,7 +171,7 @@ func (p *planner) simplifySort(n *plan.Sort) plan.Node {
 // simplifyLimit moves a LIMIT, with its sort, towards the tables.
 func (p *planner) simplifyLimit(n *plan.Limit) plan.Node {
 	count, offset, known := limitOf(n)
-	if !known {
+	if !known || n.Barrier {
 		return n
 	}
 	if count == math.MaxInt64 && offset == 0 {

@@ -44,6 +44,12 @@ func NewVerifier(password string) (string, error) {
 	return fmt.Sprintf("%s$%d:%s$%s:%s", mechanism, iterations, encode(salt), encode(stored.StoredKey), encode(stored.ServerKey)), err
 }
 
+// IsVerifier reports whether text is a verifier rather than a password.
+func IsVerifier(text string) bool {
+	_, ok := parseVerifier(text)
+	return ok
+}
+
 func parseVerifier(verifier string) (scram.StoredCredentials, bool) {
 	parts := strings.FieldsFunc(verifier, func(r rune) bool { return r == '$' || r == ':' })
 	if len(parts) != 5 || parts[0] != mechanism {

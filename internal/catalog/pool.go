@@ -164,7 +164,7 @@ func (s *Store) open(key sourceKey) (fdw.Source, error) {
 	}
 	server := fdw.Server{Name: key.server.Name, Options: options, Host: s.host}
 	if text := take(model.URLOption); text != "" {
-		address, err := model.ParseURL(text)
+		address, err := s.withSecrets(server.Name, text, cmp.Or(options[model.PasswordOption], key.outsidePassword) != "")
 		if err != nil {
 			return nil, err
 		}

@@ -52,6 +52,7 @@ type Store struct {
 	settings atomic.Pointer[settings]
 
 	refreshing sync.Map // by import or table: a channel that holds a token while it is refreshed
+	flagURLs   sync.Map // by server: the URL of its --source
 	warned     sync.Map // the warnings that have been logged
 	background sync.WaitGroup
 	closing    context.Context

@@ -100,6 +100,24 @@ func (c *command) dispatch(node *pg_query.Node) (tag string, run func() error) {
 		return "IMPORT FOREIGN SCHEMA", with(c.importSchema, n.ImportForeignSchemaStmt)
 	case *pg_query.Node_CommentStmt:
 		return "COMMENT", with(c.comment, n.CommentStmt)
+	case *pg_query.Node_CreateRoleStmt:
+		return "CREATE ROLE", with(c.createRole, n.CreateRoleStmt)
+	case *pg_query.Node_AlterRoleStmt:
+		return "ALTER ROLE", with(c.alterRole, n.AlterRoleStmt)
+	case *pg_query.Node_AlterRoleSetStmt:
+		return "ALTER ROLE", with(c.setForRole, n.AlterRoleSetStmt)
+	case *pg_query.Node_DropRoleStmt:
+		return "DROP ROLE", with(c.dropRoles, n.DropRoleStmt)
+	case *pg_query.Node_GrantStmt:
+		return grantTags[n.GrantStmt.IsGrant], with(c.grant, n.GrantStmt)
+	case *pg_query.Node_GrantRoleStmt:
+		return grantTags[n.GrantRoleStmt.IsGrant] + " ROLE", with(c.grantRoles, n.GrantRoleStmt)
+	case *pg_query.Node_AlterDefaultPrivilegesStmt:
+		return "ALTER DEFAULT PRIVILEGES", with(c.alterDefaults, n.AlterDefaultPrivilegesStmt)
+	case *pg_query.Node_ReassignOwnedStmt:
+		return "REASSIGN OWNED", with(c.reassignOwned, n.ReassignOwnedStmt)
+	case *pg_query.Node_DropOwnedStmt:
+		return "DROP OWNED", with(c.dropOwned, n.DropOwnedStmt)
 	case *pg_query.Node_CallStmt:
 		return "CALL", with(c.call, n.CallStmt)
 	case *pg_query.Node_DropStmt:
@@ -111,6 +129,9 @@ func (c *command) dispatch(node *pg_query.Node) (tag string, run func() error) {
 	case *pg_query.Node_AlterOwnerStmt:
 		return tagged("ALTER", n.AlterOwnerStmt.ObjectType, with(c.setOwner, n.AlterOwnerStmt))
 	case *pg_query.Node_RenameStmt:
+		if n.RenameStmt.RenameType == roleKind {
+			return "ALTER ROLE", with(c.renameRole, n.RenameStmt)
+		}
 		if n.RenameStmt.RenameType == columnKind {
 			return tagged("ALTER", n.RenameStmt.RelationType, with(c.renameColumn, n.RenameStmt))
 		}
@@ -118,6 +139,8 @@ func (c *command) dispatch(node *pg_query.Node) (tag string, run func() error) {
 	}
 	return "", nil
 }
+
+var grantTags = map[bool]string{true: "GRANT", false: "REVOKE"}
 
 // The kinds of object that statements name.
 const (
@@ -127,6 +150,8 @@ const (
 	foreignTableKind = pg_query.ObjectType_OBJECT_FOREIGN_TABLE
 	viewKind         = pg_query.ObjectType_OBJECT_VIEW
 	indexKind        = pg_query.ObjectType_OBJECT_INDEX
+	roleKind         = pg_query.ObjectType_OBJECT_ROLE
+	databaseKind     = pg_query.ObjectType_OBJECT_DATABASE
 	columnKind       = pg_query.ObjectType_OBJECT_COLUMN
 )
 
@@ -143,11 +168,11 @@ func tagged(verb string, kind pg_query.ObjectType, run func() error) (string, fu
 }
 
 // Redact is a statement's text as it may be shown or logged: without the values of
-// a server's or a user mapping's options.
+// a server's or a user mapping's options, or a role's password.
 func Redact(statement sqlfront.Statement) string {
 	node, text := statement.Node, statement.Text
 	if node.GetCreateForeignServerStmt() == nil && node.GetAlterForeignServerStmt() == nil &&
-		node.GetCreateUserMappingStmt() == nil && node.GetAlterUserMappingStmt() == nil {
+		node.GetCreateUserMappingStmt() == nil && node.GetAlterUserMappingStmt() == nil && !mayHoldPassword(node) {
 		return text
 	}
 	scanned, err := pg_query.Scan(text)
@@ -169,10 +194,17 @@ func Redact(statement sqlfront.Statement) string {
 	return shown.String() + text[end:]
 }
 
+func mayHoldPassword(node *pg_query.Node) bool {
+	return node.GetCreateRoleStmt() != nil || node.GetAlterRoleStmt() != nil
+}
+
 func (c *command) scope() *system.Scope { return c.client.Scope(c.state) }
 
-func (c *command) put(object model.Object) {
-	c.state, c.touched = catalog.WithChanged(c.state, object), append(c.touched, object.ID())
+func (c *command) put(objects ...model.Object) {
+	for _, object := range objects {
+		c.touched = append(c.touched, object.ID())
+	}
+	c.state = catalog.WithChanged(c.state, objects...)
 }
 
 func (c *command) notify(notice *types.Error) {

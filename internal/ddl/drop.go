@@ -36,6 +36,9 @@ func (c *command) drop(s *pg_query.DropStmt) error {
 
 func (c *command) droppable(kind pg_query.ObjectType, name *pg_query.Node) (model.Object, error) {
 	object, err := c.object(kind, nil, name)
+	if r, ok := object.(*model.Relation); ok && c.rights().ActsAs(model.Get[*model.Schema](c.state, r.Schema).Owner) {
+		err = nil
+	}
 	if failure, ok := errors.AsType[*types.Error](err); ok && failure.Code == pgerrcode.UndefinedTable {
 		code, parts := failure.Code, partsOf(name)
 		if kind == foreignTableKind || kind == indexKind {
@@ -92,6 +95,11 @@ func (c *command) remove(objects, asked []model.Object, what string, behavior pg
 	}
 	c.state = c.state.Without(objects...)
 	c.keepOut(objects)
+	for _, role := range model.All[*model.Role](c.state) {
+		c.editDefaults(role, func(d *model.DefaultGrants) bool {
+			return d.Schema == 0 || model.Get[*model.Schema](c.state, d.Schema) != nil
+		})
+	}
 	return nil
 }
 
@@ -136,6 +144,12 @@ func (c *command) describe(object model.Object) string {
 		return fmt.Sprintf("user mapping for %s on server %s", c.state.RoleName(o.Role), model.Get[*model.Server](c.state, o.Server).Name)
 	case *model.Server:
 		return "server " + o.Name
+	case *model.Role:
+		return "role " + o.Name
+	case *model.Import:
+		return "an import into " + c.describe(model.Get[*model.Schema](c.state, o.Schema))
+	case *model.Database:
+		return "the database"
 	}
 	return "schema " + object.(*model.Schema).Name
 }

@@ -16,11 +16,11 @@ import (
 )
 
 func (c *command) importSchema(s *pg_query.ImportForeignSchemaStmt) error {
-	server, err := c.server(s.ServerName)
+	server, err := c.usableServer(s.ServerName)
 	if err != nil {
 		return err
 	}
-	schema, err := c.schema(s.LocalSchema)
+	schema, err := c.schemaFor(s.LocalSchema, model.Create)
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (c *command) importSchema(s *pg_query.ImportForeignSchemaStmt) error {
 			imp.Except = append(imp.Except, name)
 		}
 	}
-	source, err := c.store.Source(c.ctx, c.state, server)
+	source, err := c.store.SourceAs(c.ctx, c.state, server, imp.Owner)
 	if err != nil {
 		return err
 	}
@@ -87,6 +87,9 @@ func (c *command) refresh(name string) error {
 		schema = c.state.Schema(names[0])
 	}
 	if schema != nil {
+		if err := c.scope().CheckOwner(schema); err != nil {
+			return err
+		}
 		return c.refreshSchema(refresher, schema)
 	}
 	view := c.client.View(c.ctx)
@@ -106,7 +109,11 @@ func (c *command) refresh(name string) error {
 	case table.Server == "":
 		return wrongKind(table.Name, foreignTableKind)
 	}
-	return refresher.Table(c.ctx, model.Get[*model.Relation](view.State, table.OID))
+	r := model.Get[*model.Relation](view.State, table.OID)
+	if err := view.CheckOwner(r); err != nil {
+		return err
+	}
+	return refresher.Table(c.ctx, r)
 }
 
 // refreshSchema does all that it can, and then reports the first failure.

@@ -35,23 +35,22 @@ func (c *command) schema(name string) (*model.Schema, error) {
 		WithDetail("System schemas cannot be changed.")
 }
 
-func role(spec *pg_query.RoleSpec) (uint32, error) {
-	switch {
-	case spec.Roletype == pg_query.RoleSpecType_ROLESPEC_PUBLIC:
-		return 0, nil
-	case spec.Roletype == pg_query.RoleSpecType_ROLESPEC_CSTRING && spec.Rolename != model.Administrator:
-		return 0, missing(pgerrcode.UndefinedObject, "role", spec.Rolename)
+// schemaFor finds a schema on which the current role has a privilege.
+func (c *command) schemaFor(name string, privilege model.Privilege) (*model.Schema, error) {
+	schema, err := c.schema(name)
+	if err != nil {
+		return nil, err
 	}
-	return model.AdministratorOID, nil
+	return schema, c.scope().Check(schema, privilege)
 }
 
-// checkOwner accepts the one role, which owns everything already.
-func checkOwner(spec *pg_query.RoleSpec) error {
-	oid, err := role(spec)
-	if err == nil && oid == 0 {
-		return missing(pgerrcode.UndefinedObject, "role", "public")
+// usableServer finds a server on which the current role may define tables.
+func (c *command) usableServer(name string) (*model.Server, error) {
+	server, err := c.server(name)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	return server, c.scope().Check(server, model.Usage)
 }
 
 func nameOf(r *pg_query.RangeVar) []string {
@@ -66,21 +65,42 @@ func partsOf(object *pg_query.Node) []string {
 	return []string{object.GetString_().GetSval()}
 }
 
-// object finds what a statement names, by its RangeVar if it has one.
+// object is anyonesObject for what the current role may change.
 func (c *command) object(kind pg_query.ObjectType, relation *pg_query.RangeVar, name *pg_query.Node) (model.Named, error) {
+	object, err := c.anyonesObject(kind, relation, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case kind == serverKind:
+		return object, c.checkSuperuser("change a server")
+	}
+	return object, c.scope().CheckOwner(object)
+}
+
+// relation is anyonesRelation for one that the current role owns.
+func (c *command) relation(kind pg_query.ObjectType, names []string) (*model.Relation, error) {
+	r, err := c.anyonesRelation(kind, names)
+	if err != nil {
+		return nil, err
+	}
+	return r, c.scope().CheckOwner(r)
+}
+
+// anyonesObject finds what a statement names, by its RangeVar if it has one.
+func (c *command) anyonesObject(kind pg_query.ObjectType, relation *pg_query.RangeVar, name *pg_query.Node) (model.Named, error) {
 	switch {
 	case relation != nil:
-		return c.relation(kind, nameOf(relation))
+		return c.anyonesRelation(kind, nameOf(relation))
 	case kind == serverKind:
 		return c.server(partsOf(name)[0])
 	case kind == schemaKind:
 		return c.schema(partsOf(name)[0])
 	}
-	return c.relation(kind, partsOf(name))
+	return c.anyonesRelation(kind, partsOf(name))
 }
 
-// relation finds a foreign table or a view. As in ALTER TABLE, tableKind stands for either.
-func (c *command) relation(kind pg_query.ObjectType, names []string) (*model.Relation, error) {
+// anyonesRelation finds a foreign table or a view. As in ALTER TABLE, tableKind stands for either.
+func (c *command) anyonesRelation(kind pg_query.ObjectType, names []string) (*model.Relation, error) {
 	scope := c.scope()
 	schema, name, err := scope.Qualified(names)
 	if err != nil {
@@ -88,6 +108,9 @@ func (c *command) relation(kind pg_query.ObjectType, names []string) (*model.Rel
 	}
 	if schema != "" && !scope.HasSchema(schema) {
 		return nil, missing(pgerrcode.InvalidSchemaName, "schema", schema)
+	}
+	if err := scope.CheckSchema(schema, model.Usage); err != nil {
+		return nil, err
 	}
 	oid, table := scope.RelationOID(schema, name), scope.Find(schema, name)
 	r := model.Get[*model.Relation](c.state, oid)
@@ -126,7 +149,7 @@ func (c *command) place(name *pg_query.RangeVar) (*model.Schema, error) {
 	if schema = cmp.Or(schema, scope.CurrentSchema()); schema == "" {
 		return nil, types.Errorf(pgerrcode.InvalidSchemaName, "no schema has been selected to create in")
 	}
-	return c.schema(schema)
+	return c.schemaFor(schema, model.Create)
 }
 
 func column(r *model.Relation, name string) (int, error) {

@@ -12,7 +12,7 @@ import (
 	"github.com/pgweave/pgweave/internal/catalog/model"
 )
 
-// This file holds schemas, and what all named objects share: names, owners and comments.
+// This file holds schemas, and what all named objects share: names and comments.
 
 func (c *command) checkSchemaName(name string) error {
 	if strings.HasPrefix(name, "pg_") {
@@ -26,15 +26,17 @@ func (c *command) checkSchemaName(name string) error {
 }
 
 func (c *command) createSchema(s *pg_query.CreateSchemaStmt) error {
-	if s.Authrole != nil {
-		if err := checkOwner(s.Authrole); err != nil {
-			return err
-		}
+	owner, err := c.role(cmp.Or(s.Authrole, &pg_query.RoleSpec{Roletype: pg_query.RoleSpecType_ROLESPEC_CURRENT_ROLE}))
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(c.scope().Check(c.state.Database(), model.Create), c.checkMayBecome(owner)); err != nil {
+		return err
 	}
 	if len(s.SchemaElts) > 0 {
 		return types.Unsupported("CREATE SCHEMA with other statements inside it")
 	}
-	name := cmp.Or(s.Schemaname, model.Administrator)
+	name := cmp.Or(s.Schemaname, owner.Name)
 	if old := c.state.Schema(name); old != nil && c.redefine {
 		c.put(old)
 		return nil
@@ -42,7 +44,7 @@ func (c *command) createSchema(s *pg_query.CreateSchemaStmt) error {
 	if err := c.checkSchemaName(name); err != nil {
 		return c.skipIf(s.IfNotExists, err)
 	}
-	c.put(&model.Schema{Entry: c.store.NewEntry(name)})
+	c.put(&model.Schema{Entry: model.Entry{OID: c.store.NewOID(), Name: name, Owner: owner.OID, ACL: c.state.NewACL(owner.OID, 0)}})
 	return nil
 }
 
@@ -57,13 +59,13 @@ func (c *command) rename(s *pg_query.RenameStmt) error {
 	}
 	switch o := object.(type) {
 	case *model.Schema:
-		err = c.checkSchemaName(s.Newname)
+		err = cmp.Or(c.scope().Check(c.state.Database(), model.Create), c.checkSchemaName(s.Newname))
 	case *model.Server:
 		if c.state.Server(s.Newname) != nil {
 			err = duplicate(pgerrcode.DuplicateObject, "server", s.Newname)
 		}
 	case *model.Relation:
-		if c.state.Relation(o.Schema, s.Newname) != nil {
+		if err = c.scope().Check(model.Get[*model.Schema](c.state, o.Schema), model.Create); err == nil && c.state.Relation(o.Schema, s.Newname) != nil {
 			err = duplicate(pgerrcode.DuplicateTable, "relation", s.Newname)
 		}
 	}
@@ -76,7 +78,7 @@ func (c *command) setSchema(s *pg_query.AlterObjectSchemaStmt) error {
 	if err != nil {
 		return c.skipIf(s.MissingOk, err)
 	}
-	schema, err := c.schema(s.Newschema)
+	schema, err := c.schemaFor(s.Newschema, model.Create)
 	if err != nil {
 		return err
 	}
@@ -89,16 +91,12 @@ func (c *command) setSchema(s *pg_query.AlterObjectSchemaStmt) error {
 	return nil
 }
 
-func (c *command) setOwner(s *pg_query.AlterOwnerStmt) error {
-	if _, err := c.object(s.ObjectType, s.Relation, s.Object); err != nil {
-		return err
-	}
-	return checkOwner(s.Newowner)
-}
-
 func (c *command) comment(s *pg_query.CommentStmt) error {
 	if s.Objtype == columnKind {
 		return c.commentOnColumn(partsOf(s.Object), s.Comment)
+	}
+	if s.Objtype == roleKind {
+		return c.commentOnRole(partsOf(s.Object)[0], s.Comment)
 	}
 	if kindNames[s.Objtype] == "" {
 		return types.Unsupported("COMMENT ON %s", enumWords(s.Objtype, "OBJECT_"))
@@ -117,6 +115,15 @@ func (c *command) comment(s *pg_query.CommentStmt) error {
 	}
 	c.put(model.Edited(object, func(e *model.Entry) { e.Comment = s.Comment }))
 	return nil
+}
+
+func (c *command) commentOnRole(name, comment string) error {
+	role, err := c.roleNamed(name)
+	if err != nil {
+		return err
+	}
+	c.editRole(role.OID, func(role *model.Role) { role.Comment = comment })
+	return c.checkManages("comment on", role)
 }
 
 func (c *command) commentOnColumn(names []string, comment string) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/jackc/pgerrcode"
+	pg_query "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/catalog"
@@ -61,8 +62,10 @@ func (p *pass) take(ctx context.Context, step step, later []step) error {
 	if ranBefore && !isCall && !slices.ContainsFunc(objects, p.gone) {
 		return nil
 	}
-	// Each commit writes the whole catalog, so they come only before a wait for a source.
-	if isCall || step.Node.GetImportForeignSchemaStmt() != nil {
+	// Each commit writes the whole catalog, so they come only before a wait for a source, and
+	// before a grant on all tables, so that the default privileges cover those that it misses.
+	onAll := step.Node.GetGrantStmt().GetTargtype() == pg_query.GrantTargetType_ACL_TARGET_ALL_IN_SCHEMA
+	if isCall || onAll || step.Node.GetImportForeignSchemaStmt() != nil {
 		if err := p.client.CommitInit(p.record); err != nil {
 			return err
 		}

@@ -2,10 +2,12 @@ package ddl
 
 import (
 	"context"
+	"crypto/pbkdf2"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -57,11 +59,49 @@ func readScript(store *catalog.Store, path string) (*script, error) {
 		return nil, fmt.Errorf("--init %s: the file is not UTF-8 text", path)
 	}
 	s := &script{store: store, path: path, text: strings.ReplaceAll(string(data), "\r\n", "\n")}
+	if s.text, err = withPasswords(s.text); err != nil {
+		return nil, fmt.Errorf("--init %s: %w", path, err)
+	}
 	statements, err := sqlfront.Parse(s.text)
 	if err != nil {
 		return nil, s.failure(1, err)
 	}
 	return s, s.plan(statements)
+}
+
+var passwordVariable = regexp.MustCompile(`^:'(\w+)'`)
+
+// withPasswords puts the environment variable NAME in the place of each PASSWORD :'NAME'.
+func withPasswords(text string) (string, error) {
+	scanned, _ := pg_query.Scan(text)
+	tokens := slices.DeleteFunc(scanned.GetTokens(), isPadding)
+	for i := len(tokens) - 1; i > 0; i-- {
+		before, rest := text[:tokens[i].Start], text[tokens[i].Start:]
+		if tokens[i-1].Token != pg_query.Token_PASSWORD {
+			continue
+		}
+		if found := passwordVariable.FindStringSubmatch(rest); found != nil {
+			password := strings.TrimRight(os.Getenv(found[1]), "\r\n")
+			if password == "" {
+				return "", fmt.Errorf("the environment variable %s holds no password", found[1])
+			}
+			text = before + " " + quoteLiteral(password) + rest[len(found[0]):]
+		}
+	}
+	return text, nil
+}
+
+func quoteLiteral(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// passwordRounds makes a password as hard to guess from its statement's digest as from its verifier.
+const passwordRounds = 4096
+
+func digest(statement sqlfront.Statement, identity string) string {
+	if mayHoldPassword(statement.Node) {
+		slow, _ := pbkdf2.Key(sha256.New, identity, []byte("pgweave --init record"), passwordRounds, sha256.Size)
+		identity = string(slow)
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(identity)))
 }
 
 var transactionBounds = []pg_query.TransactionStmtKind{
@@ -90,7 +130,7 @@ func (s *script) plan(statements []sqlfront.Statement) error {
 		}
 		identity := fmt.Sprintln(session, strings.TrimSpace(statement.Text[start:]))
 		repeats[identity]++
-		key := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, identity, repeats[identity])))
+		key := digest(statement, fmt.Sprint(identity, repeats[identity]))
 		s.steps = append(s.steps, step{statement, session, key, line})
 	}
 	return nil

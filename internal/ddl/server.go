@@ -10,10 +10,14 @@ import (
 )
 
 func (c *command) createServer(s *pg_query.CreateForeignServerStmt) (err error) {
+	if err := c.checkSuperuser("create a server"); err != nil {
+		return err
+	}
 	server := &model.Server{Wrapper: s.Fdwname, Type: s.Servertype, Version: s.Version}
 	switch old := c.state.Server(s.Servername); {
 	case old == nil:
 		server.Entry = c.store.NewEntry(s.Servername)
+		server.Owner = c.scope().Role
 	case c.redefine && !s.IfNotExists && old.Wrapper == s.Fdwname:
 		server.Entry = old.Entry
 	default:
@@ -26,6 +30,9 @@ func (c *command) createServer(s *pg_query.CreateForeignServerStmt) (err error) 
 
 func (c *command) alterServer(s *pg_query.AlterForeignServerStmt) error {
 	old, err := c.server(s.Servername)
+	if err == nil {
+		err = c.checkSuperuser("change a server")
+	}
 	if err != nil {
 		return err
 	}
@@ -40,7 +47,10 @@ func (c *command) alterServer(s *pg_query.AlterForeignServerStmt) error {
 
 // mapping returns a copy of a user mapping. Its OID is 0 if it does not exist.
 func (c *command) mapping(user *pg_query.RoleSpec, serverName string) (*model.Server, *model.Mapping, error) {
-	oid, err := role(user)
+	oid, err := c.grantee(user)
+	if err == nil {
+		err = c.checkSuperuser("change a user mapping")
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -102,9 +102,9 @@ func withSource(store *catalog.Store, state *model.State, name, address string) 
 	} else if *server = *old; old.Wrapper != wrapper.Name {
 		return nil, fmt.Errorf("the stored server of that name uses the wrapper %s: choose another name, or drop the server first", old.Wrapper)
 	}
-	moved := server.Options[model.URLOption] != address
-	server.Options = maps.Clone(server.Options)
-	server.Options[model.URLOption] = address
+	moved := model.RedactURL(server.Options[model.URLOption]) != model.RedactURL(address)
+	server.Options, server.FromFlag = maps.Clone(server.Options), true
+	server.Options[model.URLOption] = store.KeepSecrets(name, address)
 
 	schema := state.Schema(name)
 	if schema == nil {

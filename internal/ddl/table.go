@@ -32,11 +32,11 @@ func (c *command) createTable(s *pg_query.CreateForeignTableStmt) error {
 	if len(base.InhRelations) > 0 {
 		return types.Unsupported("inheritance or partitioning of a foreign table")
 	}
-	server, err := c.server(s.Servername)
+	server, err := c.usableServer(s.Servername)
 	if err != nil {
 		return err
 	}
-	r := &model.Relation{Entry: c.store.NewEntry(base.Relation.Relname), Schema: schema.OID, Server: server.OID, Customized: true}
+	r := &model.Relation{Entry: c.newEntry(base.Relation.Relname, schema), Schema: schema.OID, Server: server.OID, Customized: true}
 	if r.Options, err = c.options(server, fdw.TableObject, nil, s.Options); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (c *command) createTable(s *pg_query.CreateForeignTableStmt) error {
 
 // succeed makes a new definition of a table take the place of the old one, for the views on it too.
 func (c *command) succeed(old, r *model.Relation) error {
-	r.Entry, r.LastNumber, r.Commented = old.Entry, old.LastNumber, old.Commented
+	r.Entry, r.LastNumber, r.Commented, r.ColumnACL = old.Entry, old.LastNumber, old.Commented, old.ColumnACL
 	columns := r.Columns
 	r.Columns, r.PrimaryKey = nil, nil
 	for _, column := range columns {
@@ -182,6 +182,7 @@ func (c *command) alterTable(s *pg_query.AlterTableStmt) error {
 		}
 	}
 	if r.View != nil {
+		c.put(r)
 		return nil
 	}
 	return c.putTable(r)
@@ -197,7 +198,16 @@ func (c *command) alter(r *model.Relation, cmd *pg_query.AlterTableCmd) (err err
 	onColumn := slices.Contains(columnActions, action)
 	switch {
 	case action == pg_query.AlterTableType_AT_ChangeOwner:
-		return checkOwner(cmd.Newowner)
+		owner, err := c.role(cmd.Newowner)
+		if err != nil {
+			return err
+		}
+		moved, err := c.handOver(r, owner)
+		*r = *moved.(*model.Relation)
+		return err
+	case r.View != nil && (action == pg_query.AlterTableType_AT_SetRelOptions || action == pg_query.AlterTableType_AT_ResetRelOptions):
+		r.View = new(*r.View)
+		return setViewOptions(r.View, cmd.Def.GetList().GetItems(), action == pg_query.AlterTableType_AT_ResetRelOptions)
 	case !onColumn && action != pg_query.AlterTableType_AT_AddColumn && action != pg_query.AlterTableType_AT_GenericOptions:
 		return types.Unsupported("the action %s of ALTER TABLE", enumWords(action, "AT_"))
 	case r.View != nil:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -25,18 +26,21 @@ type offline struct{ *system.Scope }
 func (o offline) Table(schema, name string) (*plan.Table, error) { return o.Find(schema, name), nil }
 
 func (c *command) createView(s *pg_query.ViewStmt) error {
-	if len(s.Options) > 0 || s.WithCheckOption > pg_query.ViewCheckOption_NO_CHECK_OPTION {
-		return types.Unsupported("an option of a view")
+	if s.WithCheckOption > pg_query.ViewCheckOption_NO_CHECK_OPTION {
+		return types.Unsupported("WITH CHECK OPTION")
 	}
 	definition, results, err := c.bindView()
 	if err != nil {
+		return err
+	}
+	if err := setViewOptions(definition, s.Options, false); err != nil {
 		return err
 	}
 	schema, err := c.place(s.View)
 	if err != nil {
 		return err
 	}
-	r := &model.Relation{Entry: c.store.NewEntry(s.View.Relname), Schema: schema.OID, View: definition}
+	r := &model.Relation{Entry: c.newEntry(s.View.Relname, schema), Schema: schema.OID, View: definition}
 	for _, needed := range r.Needs() {
 		if model.Get[model.Object](c.state, needed) == nil {
 			return types.Unsupported("a view on a temporary table")
@@ -55,6 +59,54 @@ func (c *command) createView(s *pg_query.ViewStmt) error {
 	}
 	c.put(r)
 	return nil
+}
+
+// setViewOptions has nothing to store for security_barrier, since every view is one.
+func setViewOptions(view *plan.View, options []*pg_query.Node, reset bool) error {
+	for _, node := range options {
+		def := node.GetDefElem()
+		if def.Defname != "security_invoker" && def.Defname != "security_barrier" {
+			return types.Unsupported("the option %s of a view", def.Defname)
+		}
+		on, err := types.ParseText(types.DefaultEnv(), types.Bool.Type(), OptionText(def))
+		if err != nil {
+			return types.Errorf(pgerrcode.InvalidParameterValue, `invalid value for boolean option "%s"`, def.Defname)
+		}
+		if def.Defname == "security_invoker" {
+			view.Invoker = on == true && !reset
+		}
+	}
+	return nil
+}
+
+// OptionText is the argument of an option in parentheses. Having none means true.
+func OptionText(option *pg_query.DefElem) string {
+	switch arg := option.Arg.GetNode().(type) {
+	case nil:
+		return "true"
+	case *pg_query.Node_Integer:
+		return strconv.Itoa(int(arg.Integer.Ival))
+	case *pg_query.Node_Float:
+		return arg.Float.Fval
+	case *pg_query.Node_Boolean:
+		return strconv.FormatBool(arg.Boolean.Boolval)
+	case *pg_query.Node_TypeName:
+		return strings.Join(system.Strings(arg.TypeName.Names), ".")
+	case *pg_query.Node_AStar:
+		return "*"
+	}
+	return option.Arg.GetString_().GetSval()
+}
+
+// columnGrants keeps the grants on a view's columns with their names, wherever a new definition puts those.
+func columnGrants(old, r *model.Relation) map[int16]model.ACL {
+	grants := map[int16]model.ACL{}
+	for _, column := range r.Columns {
+		if i := old.ColumnNamed(column.Name); i >= 0 && old.ColumnACL[old.Columns[i].Number] != nil {
+			grants[column.Number] = old.ColumnACL[old.Columns[i].Number]
+		}
+	}
+	return grants
 }
 
 // bindView binds the query of the statement, as its author wrote it.
@@ -126,7 +178,10 @@ func (c *command) replaceView(old, r *model.Relation) error {
 	if old.View == nil {
 		return wrongKind(old.Name, viewKind)
 	}
-	r.Entry = old.Entry
+	if err := c.scope().CheckOwner(old); err != nil {
+		return err
+	}
+	r.Entry, r.ColumnACL = old.Entry, columnGrants(old, r)
 	users := c.withDependents([]model.Object{old})
 	if slices.ContainsFunc(users, func(user model.Object) bool { return slices.Contains(r.Needs(), user.ID()) }) {
 		return types.Errorf(pgerrcode.InvalidObjectDefinition, `infinite recursion detected in rules for relation "%s"`, r.Name)

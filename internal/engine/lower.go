@@ -54,6 +54,10 @@ func (l *lowering) node(node plan.Node) plan.Node {
 	case *plan.Expand:
 		return l.expand(n)
 	case *plan.Limit:
+		if n.Barrier {
+			// DuckDB moves no filter beneath an OFFSET.
+			n.Offset = &plan.Const{T: types.Int8.Type(), Value: int64(0)}
+		}
 		return &plan.Limit{Input: n.Input, Count: checked(checkLimit, n.Count), Offset: checked(checkOffset, n.Offset)}
 	}
 	return node

@@ -155,6 +155,10 @@ func describe(node plan.Node) string {
 		for _, window := range n.Calls {
 			exprs = append(exprs, &plan.Call{Func: window.Call.Func, Args: window.Call.Args})
 		}
+	case *plan.Limit:
+		if name = "Limit"; n.Barrier {
+			name = "Security Barrier"
+		}
 	case *plan.Join:
 		name = joinNames[n.Kind]
 	default:

@@ -26,10 +26,10 @@ func (x *execution) analyze(stmt *pg_query.VacuumStmt) error {
 		wanted[table.Server] = true
 	}
 	for _, server := range model.All[*model.Server](x.view.State) {
-		if stmt.Rels != nil && !wanted[server.Name] {
+		if stmt.Rels != nil && !wanted[server.Name] || !x.view.Rights().Has(server, model.Usage) {
 			continue
 		}
-		source, err := x.hub.Catalog.Source(x.ctx, x.view.State, server)
+		source, err := x.hub.Catalog.SourceAs(x.ctx, x.view.State, server, x.view.Role)
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/catalog"
+	"github.com/pgweave/pgweave/internal/catalog/model"
 	"github.com/pgweave/pgweave/internal/ddl"
 	"github.com/pgweave/pgweave/internal/temp"
 	"github.com/pgweave/pgweave/sqlfront"
@@ -51,6 +52,9 @@ func (x *execution) newTable(command string, name *pg_query.RangeVar, ifNotExist
 		return nil, missingSchema(name.Schemaname)
 	default:
 		return nil, types.Errorf(pgerrcode.InvalidTableDefinition, "cannot create temporary relation in non-temporary schema")
+	}
+	if err := x.view.Check(x.view.State.Database(), model.Temporary); err != nil {
+		return nil, err
 	}
 	if x.temp.State().Taken(name.Relname) {
 		return nil, x.refuseTaken(name.Relname, ifNotExists)

@@ -166,8 +166,8 @@ var (
 		"CreateSeqStmt": "CREATE SEQUENCE", "AlterSeqStmt": "ALTER SEQUENCE", "CreateTrigStmt": "CREATE TRIGGER",
 		"CreatedbStmt": "CREATE DATABASE", "DropdbStmt": "DROP DATABASE", "RuleStmt": "CREATE RULE",
 		"CompositeTypeStmt": "CREATE TYPE", "CreateEnumStmt": "CREATE TYPE", "CreateRangeStmt": "CREATE TYPE",
-		"DefineStmt": "CREATE AGGREGATE, OPERATOR, TYPE or COLLATION", "GrantStmt": "GRANT or REVOKE",
-		"GrantRoleStmt": "GRANT or REVOKE", "ConstraintsSetStmt": "SET CONSTRAINTS", "CheckPointStmt": "CHECKPOINT",
+		"DefineStmt":         "CREATE AGGREGATE, OPERATOR, TYPE or COLLATION",
+		"ConstraintsSetStmt": "SET CONSTRAINTS", "CheckPointStmt": "CHECKPOINT",
 		"RefreshMatViewStmt": "REFRESH MATERIALIZED VIEW", "CreateFdwStmt": "CREATE FOREIGN DATA WRAPPER",
 		"AlterFdwStmt": "ALTER FOREIGN DATA WRAPPER", "CreateStatsStmt": "CREATE STATISTICS",
 	}
@@ -202,9 +202,12 @@ func (x *execution) request(bound *plan.Query) (query.Request, error) {
 			return query.Request{}, err
 		}
 	}
-	sources := x.resolver()
+	env, sources := x.env, x.resolver()
+	if x.view.ReadsInPart(bound) {
+		env = withoutNotices(env)
+	}
 	return query.Request{
-		Query: bound, Params: x.params, Env: x.env, Sources: sources, Copies: x.hub.Copies.For(x.view, x.env, sources), Kernels: x.kernel,
+		Query: bound, Params: x.params, Env: env, Sources: sources, Copies: x.hub.Copies.For(x.view, env, sources), Kernels: x.kernel,
 		Pushdown: x.settings.On(settings.Pushdown),
 	}, nil
 }
@@ -222,8 +225,14 @@ func (x *execution) open(bound *plan.Query) (fdw.Reader, error) {
 		return nil, err
 	}
 	reader, err := x.hub.Runner.Open(x.ctx, request)
-	if err != nil || !x.readsThroughWrites(bound) {
-		return reader, err
+	if x.view.ReadsInPart(bound) {
+		reader, err = concealingReader{reader}, concealMisfit(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !x.readsThroughWrites(bound) {
+		return reader, nil
 	}
 	return orNil(x.spool(x.ctx, reader, bound.Root.Output())) // before the next write changes what it sees
 }

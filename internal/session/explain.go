@@ -1,7 +1,6 @@
 package session
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/ddl"
 	"github.com/pgweave/pgweave/internal/query"
 )
 
@@ -49,7 +49,17 @@ func (x *execution) explainQuery(bound *plan.Query, options query.ExplainOptions
 	if err != nil {
 		return nil, err
 	}
-	return x.hub.Runner.Explain(x.ctx, request, options)
+	if view := bound.Concealed; view != "" {
+		// Counts and estimates would include the hidden rows.
+		if options.Costs = false; options.Analyze {
+			return nil, types.Errorf(pgerrcode.InsufficientPrivilege, "permission denied to EXPLAIN ANALYZE view %s, which hides rows", view)
+		}
+	}
+	lines, err := x.hub.Runner.Explain(x.ctx, request, options)
+	if x.view.ReadsInPart(bound) {
+		err = concealMisfit(err)
+	}
+	return lines, err
 }
 
 func explainOptions(list []*pg_query.Node) (query.ExplainOptions, error) {
@@ -89,19 +99,5 @@ func explainOptions(list []*pg_query.Node) (query.ExplainOptions, error) {
 	return options, nil
 }
 
-// optionValue is the argument of an option of EXPLAIN or COPY. Having none means true.
-func optionValue(option *pg_query.DefElem) string {
-	switch arg := option.Arg.GetNode().(type) {
-	case nil:
-		return "true"
-	case *pg_query.Node_Integer:
-		return strconv.Itoa(int(arg.Integer.Ival))
-	case *pg_query.Node_Float:
-		return arg.Float.Fval
-	case *pg_query.Node_Boolean:
-		return strconv.FormatBool(arg.Boolean.Boolval)
-	case *pg_query.Node_AStar:
-		return "*"
-	}
-	return option.Arg.GetString_().GetSval()
-}
+// optionValue is the argument of an option of EXPLAIN or COPY.
+var optionValue = ddl.OptionText

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/pgweave/pgweave/fdw/pgdef"
 	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/ddl"
 	"github.com/pgweave/pgweave/internal/settings"
 	"github.com/pgweave/pgweave/wire"
 )
@@ -67,21 +67,11 @@ func (x *execution) assign(name, value string, local bool) error {
 func (x *execution) setModes(prefix string, modes []*pg_query.Node, local bool) error {
 	for _, node := range modes {
 		mode := node.GetDefElem()
-		if err := x.assign(prefix+mode.Defname, constantText(mode.Arg.GetAConst()), local); err != nil {
+		if err := x.assign(prefix+mode.Defname, ddl.ConstantText(mode.Arg.GetAConst()), local); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func constantText(constant *pg_query.A_Const) string {
-	switch value := constant.GetVal().(type) {
-	case *pg_query.A_Const_Ival:
-		return strconv.Itoa(int(value.Ival.Ival))
-	case *pg_query.A_Const_Fval:
-		return value.Fval.Fval
-	}
-	return constant.GetSval().GetSval()
 }
 
 func (x *execution) settingValue(stmt *pg_query.VariableSetStmt) (string, error) {
@@ -93,7 +83,7 @@ func (x *execution) settingValue(stmt *pg_query.VariableSetStmt) (string, error)
 		if arg.GetAConst() == nil {
 			return "", types.Errorf(pgerrcode.SyntaxError, "SET takes no parameters")
 		}
-		args[i] = constantText(arg.GetAConst())
+		args[i] = ddl.ConstantText(arg.GetAConst())
 	}
 	return settings.Join(stmt.Name, args, pgdef.QuoteIdent)
 }

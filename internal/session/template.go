@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/pgweave/pgweave/fdw/types"
+	"github.com/pgweave/pgweave/internal/ddl"
 )
 
 // template stands for the SELECTs that differ only in the literals that their WHERE
@@ -64,7 +65,7 @@ func newTemplate(st *statement) *template {
 		}
 		// This leaves alone -1, 0x1, 0_0, E'a', 'a''b' and the like.
 		value, rest, ok := cutLiteral(st.Source[start:], quoted)
-		if !ok || value != constantText(constant) || rest != "" && !strings.ContainsAny(rest[:1], " \t\r\n),;") {
+		if !ok || value != ddl.ConstantText(constant) || rest != "" && !strings.ContainsAny(rest[:1], " \t\r\n),;") {
 			continue
 		}
 		t.pieces, t.quoted, t.declared = append(t.pieces, st.Source[end:start]), append(t.quoted, quoted), append(t.declared, types.Int4)

@@ -69,6 +69,9 @@ func Redact(options plan.Options) plan.Options {
 	return shown
 }
 
+// RedactURL is Redact for one URL.
+func RedactURL(text string) string { return Redact(plan.Options{URLOption: text})[URLOption] }
+
 func redactLogin(login string) string {
 	if user, _, hasPassword := strings.Cut(login, ":"); hasPassword {
 		return user + ":" + Mask + "@"

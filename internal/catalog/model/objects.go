@@ -70,8 +70,8 @@ type Server struct {
 	Wrapper       string
 	Type, Version string `json:",omitempty"`
 	Options       plan.Options
-	// Flag is the NAME of the --source that made it, and that holds the secrets of its URL.
-	Flag string `json:",omitempty"`
+	// FromFlag is set if --source defines it. Its URL is then stored with the secrets masked.
+	FromFlag bool `json:",omitempty"`
 }
 
 // Needs implements Object.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -151,23 +152,50 @@ func (a ACL) Without(g Grant) ACL {
 	return slices.DeleteFunc(a, func(g Grant) bool { return g.Privileges == 0 })
 }
 
-// Founded keeps the grants that a chain of grant options leads to from the owner.
-func (a ACL) Founded(state *State, owner uint32) ACL {
-	var reached ACL
-	for {
-		next := ACL{}
-		for _, g := range a {
-			if g.Grantor != owner {
-				_, options := state.Rights(g.Grantor).In(reached, owner)
-				g.Privileges, g.Grantable = g.Privileges&options, g.Grantable&options
-			}
-			next = next.With(g)
-		}
-		if slices.Equal(next, reached) {
-			return next
-		}
-		reached = next
+// Revoked is Without, which also takes away what rested on the lost grant options, and reports whether anything did.
+func (a ACL) Revoked(state *State, owner uint32, g Grant) (_ ACL, cascaded bool) {
+	i := a.index(g)
+	if i < 0 {
+		return a, false
 	}
+	lost := a[i].Grantable & (g.Privileges | g.Grantable)
+	a = a.Without(g)
+	_, kept := state.Rights(g.Grantee).listedIn(a, owner)
+	for _, dependent := range a {
+		if dependent.Grantor == g.Grantee && dependent.Privileges&lost&^kept != 0 {
+			a, _ = a.Revoked(state, owner, Grant{Grantee: dependent.Grantee, Grantor: g.Grantee, Privileges: lost &^ kept})
+			cascaded = true
+		}
+	}
+	return a, cascaded
+}
+
+// Circular reports whether a grant's options would go to a role from which its grantor has them.
+func (a ACL) Circular(state *State, owner uint32, g Grant) bool {
+	for _, held := range a {
+		if held.Grantee == g.Grantee && held.Grantable != 0 {
+			a, _ = a.Revoked(state, owner, held)
+		}
+	}
+	_, independent := state.Rights(g.Grantor).listedIn(a, owner)
+	return g.Grantable&^independent != 0
+}
+
+// Forgetting revokes all that some roles have or have given.
+func (a ACL) Forgetting(state *State, owner uint32, roles []uint32) ACL {
+	for _, g := range a {
+		if slices.Contains(roles, g.Grantee) || slices.Contains(roles, g.Grantor) {
+			a, _ = a.Revoked(state, owner, g)
+		}
+	}
+	return a
+}
+
+// Sorted orders the grants by grantee, as PostgreSQL does those that come from default privileges.
+func (a ACL) Sorted() ACL {
+	a = a.With()
+	slices.SortFunc(a, func(x, y Grant) int { return cmp.Compare(x.Grantee, y.Grantee) })
+	return a
 }
 
 // Transferred puts a new owner in the place of the old one.

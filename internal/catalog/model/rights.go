@@ -66,17 +66,23 @@ func (r *Rights) Administers(role uint32) bool {
 
 // In gives the privileges that an ACL gives the role, and those that it may grant.
 func (r *Rights) In(acl ACL, owner uint32) (held, grantable Privilege) {
-	const all = ^Privilege(0)
 	if r.Superuser {
-		return all, all
+		return everything, everything
 	}
+	return r.listedIn(acl, owner)
+}
+
+const everything = ^Privilege(0)
+
+// listedIn is In without regard to SUPERUSER.
+func (r *Rights) listedIn(acl ACL, owner uint32) (held, grantable Privilege) {
 	for _, g := range acl {
-		if g.Grantee == Public || r.ActsAs(g.Grantee) {
+		if g.Grantee == Public || slices.Contains(r.Inherited, g.Grantee) {
 			held, grantable = held|g.Privileges, grantable|g.Grantable
 		}
 	}
-	if r.ActsAs(owner) {
-		grantable = all
+	if slices.Contains(r.Inherited, owner) {
+		grantable = everything
 	}
 	return held, grantable
 }

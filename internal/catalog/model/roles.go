@@ -51,6 +51,17 @@ type DefaultGrants struct {
 	ACL       ACL
 }
 
+// Initial is the ACL before anything is granted or revoked.
+func (d DefaultGrants) Initial(owner uint32) ACL {
+	switch {
+	case d.Schema != 0:
+		return ACL{}
+	case d.OnSchemas:
+		return OwnerOnly(owner, Usage|Create)
+	}
+	return OwnerOnly(owner, TablePrivileges)
+}
+
 // Needs implements Object.
 func (*Role) Needs() []uint32 { return nil }
 
@@ -105,6 +116,9 @@ func RolesOf(object Object) (roles []uint32) {
 	case *Import:
 		roles = []uint32{o.Owner}
 	case *Role:
+		for _, m := range o.MemberOf {
+			roles = append(roles, m.Role, m.Grantor)
+		}
 		for _, defaults := range o.Defaults {
 			roles = append(roles, defaults.ACL.roles()...)
 		}
@@ -137,7 +151,7 @@ func (s *State) NewACL(owner, schema uint32) ACL {
 	if general == nil {
 		general = OwnerOnly(owner, TablePrivileges)
 	}
-	return general.With(added...)
+	return general.With(added...).Sorted()
 }
 
 // MappingFor finds the user mapping that applies to a role, or returns nil.

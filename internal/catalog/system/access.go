@@ -113,6 +113,15 @@ func (s *Scope) CheckReads(query *plan.Query) error {
 	return nil
 }
 
+// ReadsInPart reports whether a query reads a table of which the current role may not see everything.
+func (s *Scope) ReadsInPart(query *plan.Query) bool {
+	rights := s.Rights()
+	return !rights.Superuser && (query.Concealed != "" || slices.ContainsFunc(query.Reads, func(read *plan.Read) bool {
+		r := model.Get[*model.Relation](s.State, read.Table.OID)
+		return r != nil && !rights.Has(r, model.Select)
+	}))
+}
+
 // readerOf gives the role with whose privileges and user mappings a view, or else the statement, reads.
 func (s *Scope) readerOf(view *plan.Table) uint32 {
 	if view == nil || view.View.Invoker {

@@ -23,19 +23,9 @@ var collations = []struct {
 	provider byte
 }{{defaultCollationOID, "default", 'd'}, {950, "C", 'c'}, {951, "POSIX", 'c'}}
 
-// clusterContents fills the tables about roles, schemas, the database and the session.
+// clusterContents fills the tables about schemas, the database and the session.
 func clusterContents() map[string]contents {
-	role := Row{
-		"oid": owner, "rolname": model.Administrator, "rolsuper": true, "rolinherit": true, "rolcreaterole": true,
-		"rolcreatedb": true, "rolcanlogin": true, "rolreplication": true, "rolbypassrls": true, "rolconnlimit": -1,
-		"rolpassword": model.Mask,
-	}
-	user := Row{
-		"usename": model.Administrator, "usesysid": owner, "usecreatedb": true, "usesuper": true, "userepl": true,
-		"usebypassrls": true, "passwd": model.Mask,
-	}
 	all := map[string]contents{
-		"pg_authid": fixedRows(role), "pg_roles": fixedRows(role), "pg_user": fixedRows(user), "pg_shadow": fixedRows(user),
 		"pg_am": fixedRows(
 			Row{"oid": heapOID, "amname": "heap", "amhandler": functionOID("heap_tableam_handler"), "amtype": "t"},
 			Row{"oid": btreeOID, "amname": "btree", "amhandler": functionOID("bthandler"), "amtype": "i"}),
@@ -46,7 +36,9 @@ func clusterContents() map[string]contents {
 		"pg_collation":      {fixed: collationRows},
 		"pg_timezone_names": {ofClient: zoneRows},
 		"pg_database":       {ofClient: databaseRow},
-		"pg_namespace":      perSchema(func(oid uint32, name string) Row { return Row{"oid": oid, "nspname": name, "nspowner": owner} }),
+		"pg_namespace": perSchema(func(state *model.State, schema *model.Schema) Row {
+			return Row{"oid": schema.OID, "nspname": schema.Name, "nspowner": schema.Owner, "nspacl": aclItems(state, schema.ACL)}
+		}),
 	}
 	for _, table := range []string{"pg_settings", "pg_stat_activity", "pg_stat_ssl", "pg_stat_progress_copy", "pg_cursors", "pg_prepared_statements", accelerations} {
 		all[table] = contents{ofClient: func(s *Scope, add emit) {
@@ -88,23 +80,27 @@ func databaseRow(s *Scope, add emit) {
 	add(Row{
 		"oid": model.DatabaseOID, "datname": s.Database, "datdba": owner, "encoding": utf8Encoding, "datlocprovider": "c",
 		"datallowconn": true, "datconnlimit": -1, "dattablespace": defaultTablespaceOID, "datcollate": locale, "datctype": locale,
+		"datacl": aclItems(s.State, s.State.Database().ACL),
 	})
 }
 
-func perSchema(row func(oid uint32, name string) Row) contents {
+func perSchema(row func(*model.State, *model.Schema) Row) contents {
+	builtin := func(oid uint32) Row {
+		return row(model.New(), &model.Schema{Entry: model.Entry{OID: oid, Name: builtinSchemas[oid], Owner: owner}})
+	}
 	return contents{
 		fixed: func(add emit) {
-			add(row(catalogOID, pgdef.CatalogSchema))
-			add(row(informationOID, pgdef.InformationSchema))
+			add(builtin(catalogOID))
+			add(builtin(informationOID))
 		},
 		ofState: func(s *Scope, add emit) {
 			for _, schema := range model.All[*model.Schema](s.State) {
-				add(row(schema.OID, schema.Name))
+				add(row(s.State, schema))
 			}
 		},
 		ofClient: func(s *Scope, add emit) {
 			if len(s.Temp) > 0 {
-				add(row(tempOID, tempSchemaName))
+				add(builtin(tempOID))
 			}
 		},
 	}

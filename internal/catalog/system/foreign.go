@@ -29,13 +29,14 @@ func foreignContents() map[string]contents {
 			add(Row{
 				"oid": server.OID, "srvname": server.Name, "srvowner": server.Owner, "srvfdw": firstWrapperOID + wrapper,
 				"srvtype": orNull(server.Type), "srvversion": orNull(server.Version), "srvoptions": optionList(server.Options),
+				"srvacl": aclItems(s.State, server.ACL),
 			})
 		}),
 		view + "foreign_servers": perObject(func(s *Scope, server *model.Server, add emit) {
 			add(serverNamed(s.State, server.OID), Row{
 				"foreign_data_wrapper_catalog": thisDatabase, "foreign_data_wrapper_name": server.Wrapper,
 				"foreign_server_type": orNull(server.Type), "foreign_server_version": orNull(server.Version),
-				"authorization_identifier": model.Administrator,
+				"authorization_identifier": s.State.RoleName(server.Owner),
 			})
 		}),
 		view + "foreign_server_options": perObject(func(s *Scope, server *model.Server, add emit) {

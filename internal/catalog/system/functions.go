@@ -2,7 +2,6 @@ package system
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +29,9 @@ func (s *Scope) Kernel(sig string) kernel.Kernel {
 	f := functions()[name]
 	if f == nil {
 		return nil
+	}
+	if _, isCheck := privilegeChecks[name]; !isCheck {
+		s = s.visible()
 	}
 	lift := kernel.Strict
 	if name == "format_type" {
@@ -66,8 +68,9 @@ var functions = sync.OnceValue(func() map[string]function {
 		"to_regprocedure": toObject(types.RegProcedure),
 
 		"obj_description":     total(objectDescription),
+		"shobj_description":   total(objectDescription),
 		"col_description":     ofRelation(columnDescription),
-		"pg_get_userbyid":     total(userByID),
+		"pg_get_userbyid":     total(func(s *Scope, a arguments) any { return s.State.RoleName(a.oid()) }),
 		"pg_get_viewdef":      ofRelation(func(_ *Scope, r relation, _ arguments) any { return r.viewDefinition() }),
 		"pg_get_indexdef":     total(indexDefinition),
 		"pg_get_keywords":     total(keywordRows),
@@ -122,7 +125,7 @@ var functions = sync.OnceValue(func() map[string]function {
 var sameForAll = map[string]any{
 	`pg_get_expr pg_get_partkeydef pg_get_partition_constraintdef pg_get_ruledef pg_get_triggerdef pg_get_statisticsobjdef
 	 pg_get_statisticsobjdef_columns pg_get_statisticsobjdef_expressions pg_get_function_sqlbody pg_partition_root
-	 pg_get_replica_identity_index pg_relation_filenode pg_relation_filepath shobj_description pg_opclass_is_visible
+	 pg_get_replica_identity_index pg_relation_filenode pg_relation_filepath pg_opclass_is_visible
 	 pg_opfamily_is_visible pg_conversion_is_visible pg_statistics_obj_is_visible pg_ts_config_is_visible
 	 pg_ts_dict_is_visible pg_ts_parser_is_visible pg_ts_template_is_visible`: nil,
 	"pg_partition_ancestors pg_partition_tree":                                                      []types.Value{},
@@ -220,13 +223,6 @@ func columnDescription(_ *Scope, r relation, a arguments) any {
 		}
 	}
 	return nil
-}
-
-func userByID(_ *Scope, a arguments) any {
-	if a.oid() == owner {
-		return model.Administrator
-	}
-	return fmt.Sprintf("unknown (OID=%d)", a.oid())
 }
 
 func serialSequence(s *Scope, a arguments) (any, error) {

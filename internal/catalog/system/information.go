@@ -14,12 +14,9 @@ import (
 // informationContents fills information_schema, but for its part on foreign data.
 func informationContents() map[string]contents {
 	always := func(relation) bool { return true }
-	tablePrivileges := perRelation(always, func(r relation) Row { return merged(r.named("table"), selectPrivilege, Row{"with_hierarchy": "YES"}) })
-	columnPrivileges := perColumn(func(_ relation, _ plan.TableColumn) Row { return selectPrivilege })
 	all := map[string]contents{}
 	for name, c := range map[string]contents{
 		"information_schema_catalog_name": fixedRows(Row{"catalog_name": thisDatabase}),
-		"enabled_roles":                   fixedRows(Row{"role_name": model.Administrator}),
 		"character_sets": fixedRows(Row{
 			"character_set_name": "UTF8", "character_repertoire": "UCS", "form_of_use": "UTF8", "default_collate_catalog": thisDatabase,
 		}),
@@ -28,8 +25,8 @@ func informationContents() map[string]contents {
 				add(named("collation", pgdef.CatalogSchema, c.name), Row{"pad_attribute": "NO PAD"})
 			}
 		}},
-		"schemata": perSchema(func(_ uint32, name string) Row {
-			return Row{"catalog_name": thisDatabase, "schema_name": name, "schema_owner": model.Administrator}
+		"schemata": perSchema(func(state *model.State, schema *model.Schema) Row {
+			return Row{"catalog_name": thisDatabase, "schema_name": schema.Name, "schema_owner": state.RoleName(schema.Owner)}
 		}),
 		"tables":  perRelation(always, tableRow),
 		"columns": perColumn(columnRow),
@@ -46,8 +43,6 @@ func informationContents() map[string]contents {
 		}),
 		"view_table_usage":  perViewUse(func(view, table relation, add emit) { add(view.named("view"), table.named("table")) }),
 		"view_column_usage": perViewUse(viewColumnRows),
-		"table_privileges":  tablePrivileges, "role_table_grants": tablePrivileges,
-		"column_privileges": columnPrivileges, "role_column_grants": columnPrivileges,
 
 		"table_constraints":       perConstraint(tableConstraintRow),
 		"key_column_usage":        perConstraint(keyColumnRows),
@@ -71,8 +66,6 @@ func informationContents() map[string]contents {
 	}
 	return all
 }
-
-var selectPrivilege = Row{"grantor": model.Administrator, "grantee": model.Administrator, "privilege_type": "SELECT", "is_grantable": "YES"}
 
 // named is the three columns that name an object.
 func named(prefix, schema, name string) Row {

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +19,7 @@ func (s *Scope) ObjectName(kind types.OID, oid uint32) string {
 	if oid == 0 {
 		return "-"
 	}
-	switch kind {
+	switch s = s.visible(); kind {
 	case types.RegClass:
 		if r, ok := s.relation(oid); ok {
 			return s.shortName(r)
@@ -32,8 +33,8 @@ func (s *Scope) ObjectName(kind types.OID, oid uint32) string {
 			return pgdef.QuoteIdent(name)
 		}
 	case types.RegRole:
-		if oid == owner {
-			return model.Administrator
+		if role := model.Get[*model.Role](s.State, oid); role != nil {
+			return pgdef.QuoteIdent(role.Name)
 		}
 	case types.RegProc, types.RegProcedure:
 		if f := pgdef.FunctionByOID(oid); f != nil {
@@ -86,13 +87,16 @@ func (s *Scope) objectNamed(kind types.OID, text string) (uint32, error) {
 	case kind == types.RegProc:
 		return onlyFunction(s.functionsNamed(schema, name), text)
 	case kind == types.RegClass:
+		if err := s.CheckSchema(schema, model.Usage); err != nil {
+			return 0, err
+		}
 		return found(s.RelationOID(schema, name), pgerrcode.UndefinedTable, "relation", strings.TrimPrefix(schema+"."+name, "."))
 	case schema != "":
 		return 0, errNameSyntax
 	case kind == types.RegNamespace:
 		return found(s.schemaOID(name), pgerrcode.InvalidSchemaName, "schema", name)
 	}
-	return roleNamed(name)
+	return found(cmp.Or(s.State.Role(name), &model.Role{}).OID, pgerrcode.UndefinedObject, "role", name)
 }
 
 var errNameSyntax = types.Errorf(pgerrcode.InvalidName, "invalid name syntax")
@@ -102,13 +106,6 @@ func found(oid uint32, code, kind, name string) (uint32, error) {
 		return 0, types.Errorf(code, `%s "%s" does not exist`, kind, name)
 	}
 	return oid, nil
-}
-
-func roleNamed(name string) (uint32, error) {
-	if name == model.Administrator {
-		return owner, nil
-	}
-	return found(0, pgerrcode.UndefinedObject, "role", name)
 }
 
 // Qualified splits a dotted name, which may begin with the client's database.

@@ -32,8 +32,8 @@ func stored(state *model.State, r *model.Relation) relation {
 	return relation{r, schemaName(state, r.Schema), tableKind}
 }
 
-func temporary(table *plan.Table) relation {
-	entry := model.Entry{OID: table.OID, Name: table.Name, Owner: model.AdministratorOID}
+func (s *Scope) temporary(table *plan.Table) relation {
+	entry := model.Entry{OID: table.OID, Name: table.Name, Owner: s.Role}
 	return relation{&model.Relation{Entry: entry, Schema: tempOID, Columns: table.Columns}, tempSchemaName, tableKind}
 }
 
@@ -73,7 +73,7 @@ func (r relation) indexDefinition(tableName string) string {
 }
 
 func (r relation) viewDefinition() any {
-	if r.View == nil {
+	if r.View == nil || r.View.SQL == "" {
 		return nil
 	}
 	return " " + r.View.SQL + ";"
@@ -143,7 +143,7 @@ func (s *Scope) relation(oid uint32) (relation, bool) {
 		return b.relation, true
 	}
 	if table := s.tempTable(func(t *plan.Table) bool { return t.OID == oid }); table != nil {
-		return temporary(table), true
+		return s.temporary(table), true
 	}
 	if table, ok := keysOf(s.State).indexed[oid]; ok {
 		return table.index(), true

@@ -24,14 +24,14 @@ func relationContents() map[string]contents {
 		"pg_constraint":  perConstraint(constraintRow),
 		"pg_description": {ofState: objectComments, ofRelation: relationComments},
 		"pg_depend":      {ofState: dependencyRows},
-		"pg_tables": perRelation(isKind(tableKind), func(r relation) Row {
+		"pg_tables": perOwned(tableKind, "tableowner", func(r relation) Row {
 			return Row{
-				"schemaname": r.schema, "tablename": r.Name, "tableowner": model.Administrator, "hasindexes": hasKey(r),
+				"schemaname": r.schema, "tablename": r.Name, "hasindexes": hasKey(r),
 				"hasrules": false, "hastriggers": false, "rowsecurity": false,
 			}
 		}),
-		"pg_views": perRelation(isKind(viewKind), func(r relation) Row {
-			return Row{"schemaname": r.schema, "viewname": r.Name, "viewowner": model.Administrator, "definition": r.viewDefinition()}
+		"pg_views": perOwned(viewKind, "viewowner", func(r relation) Row {
+			return Row{"schemaname": r.schema, "viewname": r.Name, "definition": r.viewDefinition()}
 		}),
 		"pg_indexes": perRelation(hasKey, func(r relation) Row {
 			return Row{"schemaname": r.schema, "tablename": r.Name, "indexname": r.PrimaryKey.Name, "indexdef": r.indexDefinition(r.qualifiedName())}
@@ -53,11 +53,20 @@ func perRelation(wanted func(relation) bool, row func(relation) Row) contents {
 	}}
 }
 
-func withIndexes(rows func(relation, emit)) contents {
-	return contents{ofRelation: func(_ *model.State, r relation, add emit) {
-		rows(r, add)
+// perOwned is perRelation for one kind, with the owner's name in a column.
+func perOwned(kind byte, ownerColumn string, row func(relation) Row) contents {
+	return contents{ofRelation: func(state *model.State, r relation, add emit) {
+		if r.kind == kind {
+			add(row(r), Row{ownerColumn: state.RoleName(r.Owner)})
+		}
+	}}
+}
+
+func withIndexes(rows func(*model.State, relation, emit)) contents {
+	return contents{ofRelation: func(state *model.State, r relation, add emit) {
+		rows(state, r, add)
 		if hasKey(r) {
-			rows(r.index(), add)
+			rows(state, r.index(), add)
 		}
 	}}
 }
@@ -70,11 +79,11 @@ func perConstraint(rows func(constraint, emit)) contents {
 	}}
 }
 
-func classRow(r relation, add emit) {
+func classRow(state *model.State, r relation, add emit) {
 	row := Row{
 		"oid": r.OID, "relname": r.Name, "relnamespace": r.Schema, "relowner": r.Owner, "reltuples": -1.0,
 		"relhasindex": hasKey(r), "relpersistence": "p", "relkind": r.kind, "relnatts": len(r.visibleColumns()),
-		"relispopulated": true, "relreplident": "n",
+		"relispopulated": true, "relreplident": "n", "relacl": aclItems(state, r.ACL), "reloptions": viewOptions(r.View),
 		// psql looks for foreign keys only on tables that have triggers, as both ends do in PostgreSQL.
 		"relhastriggers": hasKey(r) || len(r.Foreign) > 0,
 	}
@@ -104,7 +113,7 @@ func (r relation) collation(t types.Type) uint32 {
 	return collation
 }
 
-func attributeRows(r relation, add emit) {
+func attributeRows(state *model.State, r relation, add emit) {
 	for _, c := range r.Columns {
 		t := pgdef.TypeByOID(c.Type.OID)
 		dimensions := 0
@@ -116,7 +125,7 @@ func attributeRows(r relation, add emit) {
 			"attcacheoff": -1, "atttypmod": c.Type.Mod, "attndims": dimensions,
 		}, Row{
 			"attbyval": t.ByValue, "attalign": t.Align, "attstorage": t.Storage, "attnotnull": c.NotNull, "attislocal": true,
-			"attcollation": r.collation(c.Type), "attfdwoptions": optionList(c.Options),
+			"attcollation": r.collation(c.Type), "attfdwoptions": optionList(c.Options), "attacl": aclItems(state, r.ColumnACL[c.Number]),
 		})
 	}
 }
@@ -179,6 +188,8 @@ func classOf(object model.Object) string {
 		return "pg_user_mapping"
 	case *model.Relation:
 		return "pg_class"
+	case *model.Role:
+		return "pg_authid"
 	}
 	return ""
 }

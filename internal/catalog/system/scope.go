@@ -35,6 +35,7 @@ type Scope struct {
 	Database, SearchPath string
 	Temp                 []*plan.Table
 	SessionRows          func(table string) []Row
+	narrowed             bool // State holds only what Role may see
 }
 
 // schemaOID finds a schema, or returns 0.

@@ -28,7 +28,7 @@ type emit func(parts ...Row)
 // contents says where a system table's rows come from. Without any, it is empty.
 type contents struct {
 	fixed      func(emit)
-	ofState    func(*Scope, emit) // may read only State and Wrappers, since clients share the rows
+	ofState    func(*Scope, emit) // may read only State, Wrappers and Rights, since clients share the rows
 	ofRelation func(*model.State, relation, emit)
 	ofClient   func(*Scope, emit)
 	unknown    bool // reading it is refused
@@ -37,7 +37,7 @@ type contents struct {
 func allContents() map[string]contents {
 	all := map[string]contents{}
 	for _, group := range []map[string]contents{
-		clusterContents(), definitionContents(), relationContents(), foreignContents(), informationContents(),
+		clusterContents(), roleContents(), definitionContents(), relationContents(), foreignContents(), informationContents(),
 	} {
 		maps.Copy(all, group)
 	}
@@ -46,6 +46,7 @@ func allContents() map[string]contents {
 
 // Tables is the source of the system tables.
 func (s *Scope) Tables() fdw.Source {
+	s = s.visible()
 	return &fdw.Local{Label: "system table", Count: s.count, Read: s.read}
 }
 
@@ -69,7 +70,7 @@ func (s *Scope) read(_ context.Context, scan *plan.Scan) (fdw.Reader, error) {
 		return nil, err
 	}
 	if b.contents.ofClient != nil || len(s.Temp) > 0 {
-		own, err := fill(b, s, b.contents.ofClient, mapped(s.Temp, temporary))
+		own, err := fill(b, s, b.contents.ofClient, mapped(s.Temp, s.temporary))
 		if err != nil {
 			return nil, err
 		}
