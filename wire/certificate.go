@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"bytes"
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -11,13 +13,39 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync/atomic"
 	"time"
 )
 
-const certificateYears = 10
+const (
+	certificateYears = 10
+	reloadInterval   = time.Second
+)
+
+// reloadCertificate gives new connections the latest certificate that can be used, until ctx ends.
+func (s *Server) reloadCertificate(ctx context.Context, current *atomic.Pointer[gate]) {
+	for reported := ""; s.Reload != nil; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(reloadInterval):
+		}
+		switch certificate, err := s.Reload(); {
+		case err != nil && err.Error() != reported:
+			reported = err.Error()
+			slog.Warn("keeping the old certificate", "error", err)
+		case err == nil && !slices.EqualFunc(certificate.Certificate, current.Load().tls.Certificates[0].Certificate, bytes.Equal):
+			reported = ""
+			current.Store(s.newGate(certificate))
+			slog.Info("loaded a new certificate", "expires", certificate.Leaf.NotAfter)
+		}
+	}
+}
 
 // LoadCertificate reads server.crt and server.key from a folder. Where there is no
 // key, it first makes one, with a self-signed certificate.
@@ -28,6 +56,11 @@ func LoadCertificate(dir string) (tls.Certificate, error) {
 			return tls.Certificate{}, fmt.Errorf("cannot make a TLS certificate: %w", err)
 		}
 	}
+	return ReadCertificate(certificateFile, keyFile)
+}
+
+// ReadCertificate reads a chain of certificates and its key.
+func ReadCertificate(certificateFile, keyFile string) (tls.Certificate, error) {
 	certificate, err := tls.LoadX509KeyPair(certificateFile, keyFile)
 	if err != nil {
 		return certificate, fmt.Errorf("cannot use %s with %s: %w", certificateFile, keyFile, err)

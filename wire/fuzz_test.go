@@ -41,8 +41,7 @@ func FuzzLogin(f *testing.F) {
 	f.Add(encoded(&pgproto3.CancelRequest{ProcessID: 1, SecretKey: []byte("abcd")}))
 	f.Add([]byte{tlsHandshakeRecord, 3, 1, 0, 1, 0})
 	server := newFixture(f, "secret")
-	gate, err := newGate(server.Certificate)
-	check(f, err)
+	gate := server.newGate(server.Certificate)
 	f.Fuzz(func(t *testing.T, input []byte) {
 		c := newConn(script(input))
 		defer c.close()

@@ -80,7 +80,9 @@ func (s *Server) negotiate(c *Conn, gate *gate) (*pgproto3.StartupMessage, error
 		case *pgproto3.StartupMessage:
 			return m, nil
 		case *pgproto3.CancelRequest:
-			s.cancel(m.ProcessID, m.SecretKey)
+			if !s.Cancel(m.ProcessID, m.SecretKey) && s.Forward != nil {
+				s.Forward(m.ProcessID, m.SecretKey)
+			}
 			return nil, errCancelRequest
 		}
 		if c.encrypted() {

@@ -70,14 +70,11 @@ type gate struct {
 	tls, directTLS *tls.Config
 	binding        scram.ChannelBinding
 	secret         []byte
+	throttle       *throttle
 }
 
-func newGate(certificate tls.Certificate) (*gate, error) {
-	secret, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
-	if err != nil {
-		return nil, err
-	}
-	g := &gate{secret: secret, tls: &tls.Config{
+func (s *Server) newGate(certificate tls.Certificate) *gate {
+	g := &gate{secret: []byte(s.DecoyKey), throttle: &s.throttle, tls: &tls.Config{
 		Certificates: []tls.Certificate{certificate}, NextProtos: []string{alpnProtocol}, MinVersion: tls.VersionTLS12,
 		SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
 	}}
@@ -89,11 +86,12 @@ func newGate(certificate tls.Certificate) (*gate, error) {
 		}
 		return nil
 	}
+	var err error
 	g.binding, err = scram.NewTLSServerEndpointBinding(&tls.ConnectionState{PeerCertificates: []*x509.Certificate{certificate.Leaf}})
 	if err != nil {
 		slog.Warn("channel binding is not offered with this certificate", "reason", err)
 	}
-	return g, nil
+	return g
 }
 
 // decoy gives an unknown user a steady salt and a key that no password matches, so
@@ -138,8 +136,14 @@ func (g *gate) authenticate(c *Conn, user, verifier string) error {
 		return err
 	}
 	signature, err := conversation.Step(string(final.Data))
-	if err != nil || !conversation.Valid() {
+	valid := err == nil && conversation.Valid()
+	if !valid {
 		slog.Warn("password authentication failed", "user", user, "client", c.RemoteAddr())
+	}
+	if err := g.throttle.wait(c, user, valid); err != nil {
+		return err
+	}
+	if !valid {
 		return types.Errorf(pgerrcode.InvalidPassword, `password authentication failed for user "%s"`, user)
 	}
 	c.send(&pgproto3.AuthenticationSASLFinal{Data: []byte(signature)})

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	mathrand "math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -52,22 +53,30 @@ type Server struct {
 	Handler     Handler
 	Certificate tls.Certificate
 	Limits      Limits
+	// Reload, if set, reads the certificate again.
+	Reload func() (tls.Certificate, error)
+	// DecoyKey is the secret from which the salts of unknown users are made.
+	DecoyKey string
+	// Forward, if set, takes the cancel requests that may be for another replica.
+	Forward func(pid uint32, key []byte)
 
 	sockets  atomic.Int64
 	draining atomic.Bool
 	mu       sync.Mutex
 	admitted map[uint32]*Conn
 	lastPID  uint32
+	throttle throttle
 }
 
 // Serve runs until ctx is done. Then it ends every connection, and waits for them.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	gate, err := newGate(s.Certificate)
-	if err != nil {
-		return err
-	}
+	var current atomic.Pointer[gate]
+	current.Store(s.newGate(s.Certificate))
 	s.mu.Lock()
-	s.admitted = map[uint32]*Conn{}
+	if s.admitted = map[uint32]*Conn{}; s.Forward != nil {
+		// A process ID from one replica should mean nothing to another.
+		s.lastPID = mathrand.Uint32N(math.MaxInt32)
+	}
 	s.mu.Unlock()
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -75,12 +84,13 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer stop()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	running.Go(func() { s.probeClients(ctx) })
+	running.Go(func() { s.reloadCertificate(ctx, &current) })
 
 	for {
 		socket, err := listener.Accept()
 		switch {
 		case err == nil:
-			running.Go(func() { s.serve(ctx, gate, socket) })
+			running.Go(func() { s.serve(ctx, current.Load(), socket) })
 		case errors.Is(err, net.ErrClosed):
 			return nil
 		default:
@@ -145,12 +155,15 @@ func (s *Server) dismiss(c *Conn) {
 	delete(s.admitted, c.pid)
 }
 
-func (s *Server) cancel(pid uint32, key []byte) {
+// Cancel serves a cancel request, and reports whether it was for a client of this server.
+func (s *Server) Cancel(pid uint32, key []byte) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c := s.admitted[pid]; c != nil && c.session != nil && subtle.ConstantTimeCompare(key, c.cancelKey[:]) == 1 {
 		c.session.Cancel()
+		return true
 	}
+	return false
 }
 
 // probeClients notices the clients that leave while their statement runs. One timer

@@ -18,6 +18,8 @@ type options struct {
 	limits                                     limits
 	sources                                    []string
 	demo, version                              bool
+	catalog, tlsCert, tlsKey                   string
+	dump                                       bool
 	password                                   string
 }
 
@@ -31,6 +33,10 @@ func (o *options) flags() *flag.FlagSet {
 		return nil
 	})
 	flags.StringVar(&o.initFile, "init", "", "`FILE` of SQL to run at each start")
+	flags.StringVar(&o.catalog, "catalog", "", "`URL` of a PostgreSQL database that holds the catalog, for several replicas")
+	flags.StringVar(&o.tlsCert, "tls-cert", "", "`FILE` of the server's certificate chain (default: a self-signed one in the data folder)")
+	flags.StringVar(&o.tlsKey, "tls-key", "", "`FILE` of that certificate's key")
+	flags.BoolVar(&o.dump, "dump", false, "print the catalog as SQL")
 	o.limits.addFlags(flags)
 	flags.StringVar(&o.logFormat, "log-format", "text", "`FORMAT` of the log: text or json")
 	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "least `LEVEL` that is logged: debug, info, warn or error")
@@ -63,7 +69,7 @@ func parseOptions(args []string, getenv func(string) string) (*options, error) {
 		// It is not quoted, because a stray argument is often a URL with a password.
 		return nil, fmt.Errorf("argument %d is not a flag", len(args)-flags.NArg()+1)
 	}
-	given := map[string]bool{"version": true} // PGWEAVE_VERSION is a common name in build scripts
+	given := map[string]bool{"version": true, "dump": true} // PGWEAVE_VERSION is a common name in build scripts
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	var errs []error
 	flags.VisitAll(func(f *flag.Flag) {

@@ -75,7 +75,13 @@ func explain(err error) string {
 	return text
 }
 
+// release is set by the Makefile.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}

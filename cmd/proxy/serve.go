@@ -44,7 +44,12 @@ var wrappers = []fdw.Wrapper{
 const httpHeaderTimeout = 10 * time.Second
 
 func run(ctx context.Context, o *options) error {
-	if !o.demo {
+	switch {
+	case o.dump:
+		return printDump(o)
+	case o.demo && o.catalog != "":
+		return errors.New("--demo would put its samples into the catalog of --catalog: give only one of them")
+	case !o.demo:
 		return serve(ctx, o, wrappers)
 	}
 	dir, err := os.MkdirTemp("", "pgweave-demo")
@@ -82,7 +87,7 @@ func serve(ctx context.Context, o *options, wrappers []fdw.Wrapper) error {
 	}
 	defer config.Catalog.Close()
 	defer config.Runner.Close()
-	certificate, err := wire.LoadCertificate(o.dataDir)
+	certificate, err := o.certificate()
 	if err != nil {
 		return err
 	}
@@ -104,6 +109,8 @@ func serve(ctx context.Context, o *options, wrappers []fdw.Wrapper) error {
 	slog.Info("ready", "listen", clients.Addr().String(), "http", probes.Addr().String(), "data", o.dataDir, "version", config.Version)
 	defer slog.Info("stopped")
 	server := &wire.Server{Handler: session.NewHub(config), Certificate: certificate, Limits: o.limits.wire}
+	server.Reload, server.DecoyKey = o.certificate, config.Catalog.DecoyKey()
+	server.Forward = config.Catalog.RelayCancels(func(pid uint32, key []byte) { server.Cancel(pid, key) })
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	context.AfterFunc(ctx, func() {
@@ -138,7 +145,7 @@ func openDataDir(o *options, wrappers []fdw.Wrapper) (config session.Config, err
 	if copies.Limit, err = limits.copyLimit(copies.Dir); err != nil {
 		return config, err
 	}
-	if config.Catalog, err = catalog.Open(catalog.Config{Dir: o.dataDir, Wrappers: wrappers, Host: config.Host, Log: slog.Default()}); err != nil {
+	if config.Catalog, err = catalog.Open(catalog.Config{Dir: o.dataDir, URL: o.catalog, Wrappers: wrappers, Host: config.Host, Log: slog.Default()}); err != nil {
 		return config, err
 	}
 	// A killed process leaves its files. The catalog's lock shows that none is running.
@@ -152,21 +159,4 @@ func openDataDir(o *options, wrappers []fdw.Wrapper) (config session.Config, err
 		config.Catalog.Close()
 	}
 	return config, err
-}
-
-// settlePassword stores the administrator's password. Without one, the first start makes one.
-func settlePassword(store *catalog.Store, password string) error {
-	if password == "" {
-		if store.Verifier() != "" {
-			return nil
-		}
-		password = rand.Text()
-		fmt.Printf("The password of the user %s is %s\nIt is not shown again. To change it, start with PGWEAVE_PASSWORD set.\n",
-			catalog.Administrator, password)
-	}
-	verifier, err := wire.NewVerifier(password)
-	if err != nil {
-		return err
-	}
-	return store.SetVerifier(verifier)
 }

@@ -87,3 +87,6 @@ var keywordGroups = []struct {
 		valid validate validator value version view views volatile whitespace work wrapper write xml yes zone`},
 	{'U', false, `day filter hour minute month over second varying within without year`},
 }
+
+// QuoteLiteral writes text as a string of SQL.
+func QuoteLiteral(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,7 +31,8 @@ type header struct {
 
 // settings is what the file holds besides the objects.
 type settings struct {
-	Init InitRecord
+	Init     InitRecord `json:",omitempty"`
+	DecoyKey string     `json:",omitempty"`
 }
 
 // InitRecord holds, by a digest of each statement of --init that has run, the
@@ -39,25 +41,53 @@ type InitRecord map[string][]uint32
 
 type contents struct {
 	settings
-	Verifier  string `json:",omitempty"` // the administrator's, in format 1
-	LastOID   uint32
-	Database  *model.Database
-	Roles     []*model.Role
-	Servers   []*model.Server
-	Mappings  []*model.Mapping
-	Schemas   []*model.Schema
-	Imports   []*model.Import
-	Relations []*model.Relation
+	Verifier  string            `json:",omitempty"` // the administrator's, in format 1
+	LastOID   uint32            `json:",omitempty"`
+	Database  *model.Database   `json:",omitempty"`
+	Roles     []*model.Role     `json:",omitempty"`
+	Servers   []*model.Server   `json:",omitempty"`
+	Mappings  []*model.Mapping  `json:",omitempty"`
+	Schemas   []*model.Schema   `json:",omitempty"`
+	Imports   []*model.Import   `json:",omitempty"`
+	Relations []*model.Relation `json:",omitempty"`
 }
 
-func (c *contents) state() *model.State {
-	objects := appendObjects([]model.Object{c.Database}, c.Roles)
+func contentsOf(objects []model.Object) *contents {
+	c := &contents{}
+	for _, object := range objects {
+		switch o := object.(type) {
+		case *model.Database:
+			c.Database = o
+		case *model.Role:
+			c.Roles = append(c.Roles, o)
+		case *model.Server:
+			c.Servers = append(c.Servers, o)
+		case *model.Mapping:
+			c.Mappings = append(c.Mappings, o)
+		case *model.Schema:
+			c.Schemas = append(c.Schemas, o)
+		case *model.Import:
+			c.Imports = append(c.Imports, o)
+		case *model.Relation:
+			c.Relations = append(c.Relations, o)
+		}
+	}
+	return c
+}
+
+func (c *contents) objects() (objects []model.Object) {
+	if c.Database != nil {
+		objects = append(objects, c.Database)
+	}
+	objects = appendObjects(objects, c.Roles)
 	objects = appendObjects(objects, c.Servers)
 	objects = appendObjects(objects, c.Mappings)
 	objects = appendObjects(objects, c.Schemas)
 	objects = appendObjects(objects, c.Imports)
-	return model.New(appendObjects(objects, c.Relations)...)
+	return appendObjects(objects, c.Relations)
 }
+
+func (c *contents) state() *model.State { return model.New(c.objects()...) }
 
 func appendObjects[T model.Object](objects []model.Object, more []T) []model.Object {
 	for _, o := range more {
@@ -78,7 +108,7 @@ func firstContents() *contents {
 // addRoles brings format 1, in which the administrator was the only role, up to date.
 func (c *contents) addRoles() {
 	c.Database = &model.Database{Entry: model.Entry{OID: model.DatabaseOID, Owner: model.AdministratorOID}}
-	c.Roles = model.FirstRoles()
+	c.Roles, c.DecoyKey = model.FirstRoles(), rand.Text()
 	c.Roles[0].Verifier = c.Verifier
 	for _, imp := range c.Imports {
 		imp.Owner = model.AdministratorOID
@@ -115,15 +145,9 @@ func readFile(path string) (*contents, error) {
 }
 
 func writeFile(path string, state *model.State, with settings, lastOID uint32) error {
-	body, err := json.Marshal(contents{
-		settings: with, LastOID: lastOID, Database: state.Database(),
-		Roles:     model.All[*model.Role](state),
-		Servers:   model.All[*model.Server](state),
-		Mappings:  model.All[*model.Mapping](state),
-		Schemas:   model.All[*model.Schema](state),
-		Imports:   model.All[*model.Import](state),
-		Relations: model.All[*model.Relation](state),
-	})
+	stored := contentsOf(model.All[model.Object](state))
+	stored.settings, stored.LastOID = with, lastOID
+	body, err := json.Marshal(stored)
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,7 @@ const Administrator = model.Administrator
 // Config says where a catalog lives, and which kinds of source it knows.
 type Config struct {
 	Dir      string // the data folder; without one, nothing is stored
+	URL      string // of a PostgreSQL database that holds the catalog in place of the folder
 	Wrappers []fdw.Wrapper
 	Host     *fdw.Host // for the sources
 	Log      *slog.Logger
@@ -43,6 +44,7 @@ type Store struct {
 	wrappers []fdw.Wrapper
 	host     *fdw.Host
 	path     string
+	shared   *shared // nil without a URL
 	lock     *flock.Flock
 	current  atomic.Pointer[model.State]
 	lastOID  atomic.Uint32
@@ -59,42 +61,76 @@ type Store struct {
 	stop       context.CancelFunc
 }
 
-// Open reads the catalog, or starts an empty one, and keeps other processes out of it.
+// Open reads the catalog, or starts an empty one, and keeps other processes out of the data folder.
 func Open(config Config) (*Store, error) {
-	s := &Store{Log: cmp.Or(config.Log, slog.Default()), wrappers: config.Wrappers, host: config.Host}
-	stored := firstContents()
-	if config.Dir != "" {
-		var err error
-		if stored, err = s.lockAndRead(config.Dir); err != nil {
-			return nil, err
-		}
+	s := newStore(config)
+	err := s.lockFolder(config.Dir)
+	if err == nil {
+		err = s.read(config, true)
 	}
-	s.current.Store(stored.state())
-	s.settings.Store(&settings{Init: stored.Init})
-	s.lastOID.Store(stored.LastOID)
-	s.pool = pool{store: s, open: map[sourceKey]*pooled{}}
-	s.closing, s.stop = context.WithCancel(context.Background())
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	if s.shared != nil {
+		s.Go(s.follow)
+	}
 	return s, nil
 }
 
-func (s *Store) lockAndRead(dir string) (*contents, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot make the data folder: %w", err)
+// Read gives a catalog that exists, and that a server may be using.
+func Read(config Config) (*model.State, error) {
+	if _, err := os.Stat(filepath.Join(config.Dir, fileName)); err != nil && config.URL == "" {
+		return nil, fmt.Errorf("there is no catalog: %w", err)
 	}
-	s.path, s.lock = filepath.Join(dir, fileName), flock.New(filepath.Join(dir, lockName))
+	s := newStore(config)
+	defer s.Close()
+	err := s.read(config, false)
+	return s.State(), err
+}
+
+func newStore(config Config) *Store {
+	s := &Store{Log: cmp.Or(config.Log, slog.Default()), wrappers: config.Wrappers, host: config.Host}
+	s.pool = pool{store: s, open: map[sourceKey]*pooled{}}
+	s.closing, s.stop = context.WithCancel(context.Background())
+	s.current.Store(model.New())
+	return s
+}
+
+func (s *Store) read(config Config, create bool) (err error) {
+	if config.URL != "" {
+		return s.openShared(config.URL, create)
+	}
+	stored := firstContents()
+	if config.Dir != "" {
+		s.path = filepath.Join(config.Dir, fileName)
+		if stored, err = readFile(s.path); err != nil {
+			return err
+		}
+	}
+	s.current.Store(stored.state())
+	s.settings.Store(new(stored.settings))
+	s.lastOID.Store(stored.LastOID)
+	return nil
+}
+
+func (s *Store) lockFolder(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("cannot make the data folder: %w", err)
+	}
+	s.lock = flock.New(filepath.Join(dir, lockName))
 	locked, err := s.lock.TryLock()
 	if err != nil {
-		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
+		return fmt.Errorf("cannot lock the data folder: %w", err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("another pgweave is using the data folder %s: stop it, or choose another --data-dir", dir)
+		return fmt.Errorf("another pgweave is using the data folder %s: stop it, or choose another --data-dir", dir)
 	}
 	removeUnfinished(dir)
-	stored, err := readFile(s.path)
-	if err != nil {
-		_ = s.lock.Close()
-	}
-	return stored, err
+	return nil
 }
 
 // Close ends the background work, closes the sources and frees the data folder.
@@ -102,6 +138,9 @@ func (s *Store) Close() {
 	s.stop()
 	s.background.Wait()
 	s.pool.closeIf(func(sourceKey, *pooled) bool { return true })
+	if s.shared != nil {
+		s.shared.pool.Close()
+	}
 	if s.lock != nil {
 		_ = s.lock.Close()
 	}
@@ -114,24 +153,33 @@ func (s *Store) Go(work func(context.Context)) { s.background.Go(func() { work(s
 func (s *Store) State() *model.State { return s.current.Load() }
 
 // NewOID returns a number that no object has had.
-func (s *Store) NewOID() uint32 { return s.lastOID.Add(1) }
+func (s *Store) NewOID() uint32 {
+	if s.shared != nil {
+		return s.shared.newOID()
+	}
+	return s.lastOID.Add(1)
+}
 
 // NewEntry starts a named object.
 func (s *Store) NewEntry(name string) model.Entry {
 	return model.Entry{OID: s.NewOID(), Name: name, Owner: model.AdministratorOID}
 }
 
-// Verifier is the administrator's SCRAM verifier, or empty before one is set.
-func (s *Store) Verifier() string { return s.State().Role(Administrator).Verifier }
-
-// SetVerifier stores the administrator's SCRAM verifier.
-func (s *Store) SetVerifier(verifier string) error {
-	return s.Update(func(state *model.State) (*model.State, error) {
+// SetVerifier stores the administrator's SCRAM verifier, unless there is one that it may not replace.
+func (s *Store) SetVerifier(verifier string, replace bool) (stored bool, err error) {
+	err = s.Update(func(state *model.State) (*model.State, error) {
 		role := *state.Role(Administrator)
+		if stored = replace || role.Verifier == ""; !stored {
+			return state, nil
+		}
 		role.Verifier = verifier
 		return state.With(&role), nil
 	})
+	return stored && err == nil, err
 }
+
+// DecoyKey is a secret that stays the same over restarts and replicas, for the logins of unknown users.
+func (s *Store) DecoyKey() string { return s.settings.Load().DecoyKey }
 
 // InitRecord tells what --init has done so far.
 func (s *Store) InitRecord() InitRecord { return s.settings.Load().Init }
@@ -142,14 +190,27 @@ func (s *Store) Update(change func(*model.State) (*model.State, error)) error {
 	return s.update(change, func(*settings) {})
 }
 
+// revision gives the next state and settings, or no state if nothing changes.
+type revision func() (*model.State, *settings, error)
+
 func (s *Store) update(change func(*model.State) (*model.State, error), adjust func(*settings)) error {
 	defer s.pool.sweep()
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	with := new(*s.settings.Load())
-	adjust(with)
-	state, err := change(s.State())
-	if err != nil || state == s.State() && reflect.DeepEqual(with, s.settings.Load()) {
+	revise := func() (*model.State, *settings, error) {
+		with := new(*s.settings.Load())
+		adjust(with)
+		state, err := change(s.State())
+		if err != nil || state == s.State() && reflect.DeepEqual(with, s.settings.Load()) {
+			return nil, nil, err
+		}
+		return state, with, nil
+	}
+	if s.shared != nil {
+		return s.commitShared(revise)
+	}
+	state, with, err := revise()
+	if state == nil {
 		return err
 	}
 	if s.path != "" {

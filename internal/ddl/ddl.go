@@ -65,6 +65,7 @@ func (c *command) apply(ctx context.Context, run func() error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c.ctx, c.store = ctx, c.client.Store
+	c.store.CatchUp(ctx)
 	c.startFrom(c.client.State())
 	if err := run(); err != nil || c.state == c.before {
 		return err

@@ -25,6 +25,9 @@ func (c *command) importSchema(s *pg_query.ImportForeignSchemaStmt) error {
 		return err
 	}
 	imp := &model.Import{OID: c.store.NewOID(), Server: server.OID, Schema: schema.OID, Owner: c.scope().Role, Remote: s.RemoteSchema}
+	if imp.Remote == model.NoSchema {
+		imp.Remote = ""
+	}
 	if imp.Options, err = c.options(server, fdw.ImportObject, nil, s.Options); err != nil {
 		return err
 	}

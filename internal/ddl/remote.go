@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 
 	"github.com/jackc/pgerrcode"
 	pg_query "github.com/pganalyze/pg_query_go/v6"
@@ -62,9 +61,7 @@ func (c *command) createAtSource(table NewTable) (*plan.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &model.Relation{Entry: c.store.NewEntry(table.Name), Schema: schema.OID, Server: server.OID, Import: imp.OID, Remote: described.Name}
-	r.Owner = c.scope().Role
-	r.ACL = c.state.NewACL(r.Owner, schema.OID)
+	r := &model.Relation{Entry: c.newEntry(table.Name, schema), Schema: schema.OID, Server: server.OID, Import: imp.OID, Remote: described.Name}
 	r = c.store.Adopt(c.state, r, source, described)
 	c.put(r)
 	c.put(wanting(imp, r.Remote))
@@ -98,18 +95,8 @@ func wanting(imp *model.Import, name string) *model.Import {
 // asStrings gives the options of WITH as OPTIONS has them.
 func asStrings(with []*pg_query.Node) (clause []*pg_query.Node) {
 	for _, node := range with {
-		def, value := node.GetDefElem(), "true"
-		switch arg := def.Arg.GetNode().(type) {
-		case *pg_query.Node_String_:
-			value = arg.String_.Sval
-		case *pg_query.Node_Integer:
-			value = strconv.Itoa(int(arg.Integer.Ival))
-		case *pg_query.Node_Float:
-			value = arg.Float.Fval
-		case *pg_query.Node_TypeName:
-			value = arg.TypeName.Names[len(arg.TypeName.Names)-1].GetString_().GetSval()
-		}
-		clause = append(clause, pg_query.MakeSimpleDefElemNode(def.Defname, pg_query.MakeStrNode(value), def.Location))
+		def := node.GetDefElem()
+		clause = append(clause, pg_query.MakeSimpleDefElemNode(def.Defname, pg_query.MakeStrNode(OptionText(def)), def.Location))
 	}
 	return clause
 }

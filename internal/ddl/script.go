@@ -85,13 +85,11 @@ func withPasswords(text string) (string, error) {
 			if password == "" {
 				return "", fmt.Errorf("the environment variable %s holds no password", found[1])
 			}
-			text = before + " " + quoteLiteral(password) + rest[len(found[0]):]
+			text = before + " " + pgdef.QuoteLiteral(password) + rest[len(found[0]):]
 		}
 	}
 	return text, nil
 }
-
-func quoteLiteral(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 // passwordRounds makes a password as hard to guess from its statement's digest as from its verifier.
 const passwordRounds = 4096
@@ -172,7 +170,10 @@ func (s *script) start(ctx context.Context) error {
 	defer close(late)
 	s.store.Go(func(ctx context.Context) {
 		for reported := false; ; reported = true {
-			waiting, err := s.run(ctx)
+			var waiting, err error
+			if away := s.store.Exclusively(ctx, func() { waiting, err = s.run(ctx) }); away != nil {
+				waiting = away
+			}
 			if waiting != nil && !reported && ctx.Err() == nil {
 				s.store.Log.Warn("a source is not ready, so its statements will be tried again", "error", waiting)
 			}

@@ -96,6 +96,9 @@ type Schema struct{ Entry }
 // Needs implements Object.
 func (*Schema) Needs() []uint32 { return nil }
 
+// NoSchema is how IMPORT FOREIGN SCHEMA spells the empty name, which a URL without a schema gives.
+const NoSchema = "-"
+
 // Import is a standing IMPORT FOREIGN SCHEMA, which a refresh repeats.
 type Import struct {
 	OID, Server, Schema uint32

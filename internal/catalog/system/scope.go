@@ -168,6 +168,9 @@ func SplitName(text string) []string {
 	return splitNames(text, '.')
 }
 
+// SplitList reads the names of a search path.
+func SplitList(text string) []string { return splitNames(text, ',') }
+
 // splitNames reads a list of SQL names, some of them quoted. It returns nil if that is malformed.
 func splitNames(text string, separator byte) (names []string) {
 	const space = " \t\n\r\f"
