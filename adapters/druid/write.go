@@ -34,7 +34,7 @@ func (s *source) Begin(context.Context, fdw.TxOptions) (fdw.Tx, error) {
 	if s.broker == nil {
 		return nil, types.Unsupported("writing to server %q, which has a list of segments and no cluster,", s.server.Name)
 	}
-	if s.cluster.Overlord == nil {
+	if s.cluster.Overlord == nil || !s.hasFiles {
 		return nil, s.lacks(api.CoordinatorOption, "http://coordinator:8081")
 	}
 	return &tx{source: s, lists: map[string]schema.Kind{}}, nil

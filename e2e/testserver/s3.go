@@ -82,7 +82,7 @@ func StartS3() (*S3Server, error) {
 	}
 	args := []string{
 		"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-		"-master.electionTimeout=200ms", "-master.raftHashicorp", "-master.volumeSizeLimitMB=1024",
+		"-master.electionTimeout=200ms", "-master.heartbeatInterval=100ms", "-master.raftHashicorp", "-master.volumeSizeLimitMB=1024",
 		"-volume.max=1000", "-volume.minFreeSpace=0", "-filer.localSocket=" + filepath.Join(dir, "filer.sock"),
 		"-s3", "-s3.ip.bind=127.0.0.1", "-s3.config=" + identities, "-s3.port.iceberg=0", "-s3.localSocket=" + filepath.Join(dir, "s3.sock"),
 	}
