@@ -108,6 +108,12 @@ type Annotated interface {
 	Notes() []string
 }
 
+// Ranker is a Query that cannot sort, but can rule out rows that come late in an order.
+type Ranker interface {
+	// First lets the query leave out each row that at least so many others precede by the key.
+	First(key plan.SortKey, rows int64)
+}
+
 // Reader yields the batches of one result: a column for each of the node's
 // outputs, of the type's Arrow type. One goroutine uses it at a time.
 type Reader interface {

@@ -22,6 +22,9 @@ func (p *planner) cut(node plan.Node, reason string) plan.Node {
 		return p.cutInnerJoins(node, refusal)
 	}
 	node = plan.MapChildren(node, p.cutInPlace(refusal))
+	if limit, ok := node.(*plan.Limit); ok && p.Enabled && p.err == nil {
+		tellFirst(limit)
+	}
 	if aggregate, ok := node.(*plan.Aggregate); ok && p.Enabled && p.err == nil {
 		if inParts := p.aggregateInParts(aggregate); inParts != nil {
 			return inParts

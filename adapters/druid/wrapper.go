@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/url"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgerrcode"
@@ -86,7 +87,8 @@ type source struct {
 	tracker *timeline.Tracker
 	store   *storage.Store
 	// hasFiles is set if the tracker knows where the segments' files are. If not, there is a broker.
-	hasFiles bool
+	hasFiles   bool
+	unreadable atomic.Pointer[failure]
 }
 
 func open(server fdw.Server) (fdw.Source, error) {

@@ -80,7 +80,7 @@ func druidWide(ctx context.Context, b *bench) error {
 	}
 	open := func() (*druidSite, error) {
 		return b.openDruidSite(ctx, cluster, fmt.Sprintf(`ALTER SERVER web OPTIONS (ADD coordinator_url '%s', ADD endpoint '%s');
-			CREATE USER MAPPING FOR CURRENT_USER SERVER web OPTIONS (access_key '%s', secret_key '%s')`, coordinator, bucket.Endpoint, bucket.Key, bucket.Secret))
+			CREATE USER MAPPING FOR CURRENT_USER SERVER web OPTIONS (access_key_id '%s', secret_access_key '%s')`, coordinator, bucket.Endpoint, bucket.Key, bucket.Secret))
 	}
 	s, err := open()
 	if err != nil {

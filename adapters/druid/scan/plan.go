@@ -104,17 +104,15 @@ func measureOf(all where.Columns, call plan.AggregateCall) (spec measureSpec, ok
 	return spec, false
 }
 
-// Columns counts the columns whose values a plan reads from every selected row.
-func (p *Plan) Columns() int {
-	read := map[schema.Column]bool{}
-	for _, k := range p.keys {
-		read[k.column] = true
-	}
-	for _, m := range p.measures {
-		read[m.column] = true
-	}
-	delete(read, schema.Column{})
-	return len(read) + len(p.fields)
+// ColumnOf gives the column that an output of a plan without groups is.
+func (p *Plan) ColumnOf(e plan.Expr) (schema.Column, bool) {
+	column, ok := where.ColumnsOf(p.Scan).Of(e)
+	return column, ok && !p.grouped
+}
+
+// Counting gives a plan that counts the rows which pass.
+func (p *Plan) Counting() *Plan {
+	return &Plan{Scan: p.Scan, conditions: p.conditions, grouped: true, measures: []measureSpec{{name: "count"}}}
 }
 
 // String describes the plan, for EXPLAIN.

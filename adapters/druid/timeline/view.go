@@ -10,7 +10,11 @@ type View struct {
 	*Timeline
 	realtime []Interval // condensed
 	unserved []Piece
+	servers  int
 }
+
+// Historicals counts the servers that have published segments of the datasource.
+func (v *View) Historicals() int { return v.servers }
 
 // Pieces lists what to read from segment files: the visible pieces outside Realtime.
 func (v *View) Pieces(intervals []Interval) []Piece {
@@ -59,6 +63,7 @@ type candidate struct {
 }
 
 type server struct {
+	Name string `json:"name"`
 	Type string `json:"type"`
 }
 
@@ -72,19 +77,19 @@ func (t *Timeline) compare(reply []byte, within Interval) (view *View, strangers
 		return nil, false, err
 	}
 	view = &View{Timeline: t}
-	served := map[*Segment][]Interval{}
+	served, servers := map[*Segment][]Interval{}, map[string]bool{}
 	for _, c := range candidates {
 		switch s := t.find(c); {
 		case len(c.Locations) == 0:
 		case s != nil:
-			served[s] = append(served[s], c.Interval)
+			served[s], servers[c.Locations[0].Name] = append(served[s], c.Interval), true
 		case slices.ContainsFunc(c.Locations, server.realtime):
 			view.realtime = append(view.realtime, c.Interval)
 		default:
 			strangers = true
 		}
 	}
-	view.realtime = Condense(view.realtime)
+	view.realtime, view.servers = Condense(view.realtime), len(servers)
 	for _, p := range t.Pieces([]Interval{within}) {
 		for _, gap := range Subtract([]Interval{p.Visible}, served[p.Segment]) {
 			view.unserved = append(view.unserved, Piece{p.Segment, gap})
