@@ -7,15 +7,8 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
-
-// Gauge serves a value that is read at each scrape.
-func Gauge(name, help string, value func() int64) {
-	promauto.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
-}
 
 // Handler serves /metrics, /healthz and /readyz. Readiness does not depend on any
 // source, since the others are served while one is down.

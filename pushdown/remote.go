@@ -55,6 +55,14 @@ func (r *Remote) InEngine() plan.Node {
 	return fdw.InEngine(r.query)
 }
 
+// Server names the foreign server that is asked. It is empty for local rows, a local copy's too.
+func (r *Remote) Server() string {
+	if _, copied := r.query.(fdw.Resident); copied {
+		return ""
+	}
+	return r.Tables[0].Server
+}
+
 // Rows implements fdw.Query.
 func (r *Remote) Rows(ctx context.Context) float64 {
 	r.estimate.Do(func() { r.rows = r.query.Rows(ctx) })
@@ -123,7 +131,7 @@ func (r *Remote) open(ctx context.Context) (fdw.Reader, error) {
 			return nil, err
 		}
 	}
-	return r.query.Open(ctx)
+	return fdw.Watch(ctx, r.Server(), r.query.Open)
 }
 
 // keyHints gives the conditions that a route's target meets in each row that joins.

@@ -24,6 +24,9 @@ func Parse(sql string) ([]Statement, error) {
 	if !utf8.ValidString(sql) || strings.IndexByte(sql, 0) >= 0 {
 		return nil, types.Errorf(pgerrcode.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`)
 	}
+	if err := checkLength(sql); err != nil {
+		return nil, err
+	}
 	if err := checkDepth(sql); err != nil {
 		return nil, err
 	}

@@ -105,13 +105,19 @@ var errorCodes = map[uint16]string{
 	1317: pgerrcode.QueryCanceled, 1969: pgerrcode.QueryCanceled, 3024: pgerrcode.QueryCanceled,
 }
 
+// With these errors, the server ends the connection.
+const (
+	serverShutdown   = 1053
+	connectionKilled = 1927
+)
+
 // failure words an error for the client.
 func (s *source) failure(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	remote, ok := errors.AsType[*mysql.MySQLError](err)
-	if !ok {
+	if !ok || remote.Number == serverShutdown || remote.Number == connectionKilled {
 		return relational.Lost(s.name, err)
 	}
 	code, known := errorCodes[remote.Number]

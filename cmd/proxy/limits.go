@@ -13,6 +13,8 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
 
+	"github.com/pgweave/pgweave/internal/engine"
+	"github.com/pgweave/pgweave/internal/query"
 	"github.com/pgweave/pgweave/internal/settings"
 	"github.com/pgweave/pgweave/wire"
 )
@@ -32,6 +34,7 @@ const (
 	engineShare      = 60
 	goShare          = 30
 	bufferShare      = 15 // a part of goShare
+	readAheadShare   = 5  // another
 	engineSpillShare = 80
 	diskShare        = 90 // of the free space, for --spill-limit
 )
@@ -130,6 +133,13 @@ func (l *limits) copyLimit(dir string) (int64, error) {
 }
 
 func (l *limits) engineMemory() int64 { return share(l.memory-uncounted, engineShare) }
+
+func (l *limits) engine(spillDir string, copies engine.StoreConfig) query.Config {
+	return query.Config{
+		SpillDir: spillDir, MemoryLimit: l.engineMemory(), SpillLimit: share(l.spill, engineSpillShare),
+		ReadAhead: share(l.memory, readAheadShare), HeavyQueries: l.heavyQueries, Copies: copies,
+	}
+}
 
 // ballast is never touched, so it takes no memory, but it counts as live heap. Without it
 // the heap is so small that short statements spend a fifth of their time collecting it.

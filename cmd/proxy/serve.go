@@ -87,6 +87,7 @@ func serve(ctx context.Context, o *options, wrappers []fdw.Wrapper) error {
 	}
 	defer config.Catalog.Close()
 	defer config.Runner.Close()
+	defer o.limits.measure(config)()
 	certificate, err := o.certificate()
 	if err != nil {
 		return err
@@ -155,7 +156,7 @@ func openDataDir(o *options, wrappers []fdw.Wrapper) (config session.Config, err
 			_ = os.RemoveAll(filepath.Join(spillDir, name))
 		}
 	}
-	if config.Runner, err = query.NewRunner(query.Config{Copies: copies, SpillDir: spillDir, MemoryLimit: limits.engineMemory()}); err != nil {
+	if config.Runner, err = query.NewRunner(limits.engine(spillDir, copies)); err != nil {
 		config.Catalog.Close()
 	}
 	return config, err

@@ -116,14 +116,27 @@ func startMongoProgram(version MongoVersion, name string, args []string) (*Mongo
 	if err != nil {
 		return nil, err
 	}
-	// The log tells of a server that wants TLS or a password too.
-	err = process.Await(func(context.Context) error {
+	return &MongoServer{Hosts: []string{fmt.Sprintf("127.0.0.1:%d", port)}, processes: []*Process{process}}, awaitMongo(process)
+}
+
+// awaitMongo reads the log, which tells of a server that wants TLS or a password too.
+func awaitMongo(process *Process) error {
+	return process.Await(func(context.Context) error {
 		if !strings.Contains(process.Log(), "Waiting for connections") {
 			return errors.New("it is not listening")
 		}
 		return nil
 	})
-	return &MongoServer{Hosts: []string{fmt.Sprintf("127.0.0.1:%d", port)}, processes: []*Process{process}}, err
+}
+
+// Restart kills the first process, and starts it on the same data and port.
+func (s *MongoServer) Restart() error {
+	process, err := s.processes[0].again()
+	if err != nil {
+		return err
+	}
+	s.processes[0] = process
+	return awaitMongo(process)
 }
 
 // StartMongoReplicaSet starts a replica set whose first member is always the primary.

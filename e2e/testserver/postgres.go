@@ -106,7 +106,19 @@ func StartPostgres(settings ...string) (*PostgresServer, error) {
 	if s.Process, err = Start(home.command("postgres", args...), syscall.SIGQUIT); err != nil {
 		return nil, err
 	}
-	return s, s.Await(func(context.Context) error { return s.Exec("postgres", "SELECT") })
+	return s, s.Await(s.answers)
+}
+
+func (s *PostgresServer) answers(context.Context) error { return s.Exec("postgres", "SELECT") }
+
+// Restart ends the server without a shutdown, and starts it on the same data and port.
+func (s *PostgresServer) Restart() error {
+	process, err := s.again()
+	if err != nil {
+		return err
+	}
+	s.Process = process
+	return s.Await(s.answers)
 }
 
 // postgresHome is a server's folder, with the programs and the user that run it.

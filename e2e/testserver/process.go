@@ -146,6 +146,12 @@ func (p *Process) Await(ready func(context.Context) error) error {
 	}
 }
 
+// again stops the process, and starts another with the same command.
+func (p *Process) again() (*Process, error) {
+	p.Stop()
+	return Start(&exec.Cmd{Path: p.cmd.Path, Args: p.cmd.Args, Env: p.cmd.Env, Dir: p.cmd.Dir, SysProcAttr: p.cmd.SysProcAttr}, p.stop)
+}
+
 // Pid is the process's id.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
 

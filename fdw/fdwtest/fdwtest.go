@@ -4,6 +4,7 @@ package fdwtest
 
 import (
 	"fmt"
+	"net"
 	"net/url"
 	"regexp"
 	"slices"
@@ -29,7 +30,7 @@ type Adapter struct {
 type suite struct {
 	*harness.World
 	Adapter
-	cable *cable
+	cable *harness.Cable
 }
 
 // Run runs the whole suite.
@@ -38,8 +39,8 @@ func Run(t *testing.T, adapter Adapter) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &suite{World: harness.New(t), Adapter: adapter, cable: newCable(t, address.Host)}
-	address.Host = s.cable.address
+	s := &suite{World: harness.New(t), Adapter: adapter, cable: harness.NewCable(t, address.Host)}
+	address.Host = s.cable.Address
 	s.UseSource(s.Kind, address.String())
 	s.Load(s.Kind, fixture)
 	for name := range s.Gaps {
@@ -181,14 +182,22 @@ func (s *suite) unknownOption(t *testing.T) {
 	}
 }
 
+// cutEachScan also cuts the scan that is tried in place of the first.
+func (s *suite) cutEachScan() {
+	s.cable.FailAfter(largeRows*fillerBytes/4, func(*net.TCPConn) bool {
+		s.cutEachScan()
+		return false
+	})
+}
+
 // lostSource cuts the connection in the middle of a result.
 func (s *suite) lostSource(t *testing.T) {
 	address, _ := url.Parse(s.Source(s.Kind))
 	password, hasPassword := address.User.Password()
 	for _, sql := range []string{"SELECT * FROM large", "SELECT max(md5(filler || random())) FROM large"} {
-		s.cable.cutAfter(largeRows * fillerBytes / 4)
+		s.cutEachScan()
 		result := s.run(sql)
-		s.cable.mend()
+		s.cable.Mend()
 		if !pgerrcode.IsConnectionException(result.Code()) || !strings.Contains(result.Message(), string(s.Kind)) {
 			t.Errorf("%s: want a connection error that names the server, got %s", sql, result)
 		}

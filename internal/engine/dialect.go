@@ -62,7 +62,8 @@ func (d *dialect) source(fragment *fdw.Fragment) string {
 	if i := slices.IndexFunc(d.sources, func(s source) bool { return s.fragment == fragment }); i >= 0 {
 		return d.sources[i].mark
 	}
-	table := d.statement.Table(plan.Types(fragment.Columns), fragment.Query.Rows(d.feeds.ctx), d.feeds.add(fragment.Query).next)
+	rows := fragment.Query.Rows(d.feeds.ctx)
+	table := d.statement.Table(plan.Types(fragment.Columns), rows, d.feeds.add(fragment.Query, rows).next)
 	mark := fmt.Sprintf("\x00%d\x00", len(d.sources))
 	d.sources = append(d.sources, source{fragment, mark, table})
 	return mark

@@ -3,13 +3,16 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/jackc/pgerrcode"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
@@ -22,6 +25,20 @@ import (
 type Engine struct {
 	db    *duck.Database
 	store *store
+	queue queue
+	// readAhead holds the bytes by which all fragments together may run ahead.
+	readAhead *semaphore.Weighted
+}
+
+// Config sets up the engine. A limit that is zero does not apply.
+type Config struct {
+	SpillDir string
+	// Joins and sorts spill beyond MemoryLimit bytes, and fail beyond SpillLimit.
+	MemoryLimit, SpillLimit int64
+	// ReadAhead is the memory, in Go, for rows that wait for the engine.
+	ReadAhead    int64
+	HeavyQueries int // that work at once
+	Copies       StoreConfig
 }
 
 var disabledOptimizers = []string{
@@ -36,11 +53,11 @@ var disabledOptimizers = []string{
 	"compressed_materialization", "row_group_pruner",
 }
 
-// New starts the engine. Joins and sorts spill to spillDir beyond memoryLimit
-// bytes; 0 leaves the limit to DuckDB.
-func New(spillDir string, memoryLimit int64, copies StoreConfig) (*Engine, error) {
+// New starts the engine.
+func New(config Config) (*Engine, error) {
+	copies := config.Copies
 	settings := [][2]string{
-		{"temp_directory", spillDir},
+		{"temp_directory", config.SpillDir},
 		// Each query runs on its caller's thread. A stream is read by one thread anyway, and
 		// while a worker waits for a source, DuckDB lets the caller spin.
 		{"threads", "1"},
@@ -57,8 +74,10 @@ func New(spillDir string, memoryLimit int64, copies StoreConfig) (*Engine, error
 		}
 		settings = append(settings, [2]string{"allowed_directories", `["` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(copies.Dir) + `"]`})
 	}
-	if memoryLimit > 0 {
-		settings = append(settings, [2]string{"memory_limit", strconv.FormatInt(memoryLimit, 10) + "B"})
+	for name, bytes := range map[string]int64{"memory_limit": config.MemoryLimit, "max_temp_directory_size": config.SpillLimit} {
+		if bytes > 0 {
+			settings = append(settings, [2]string{name, strconv.FormatInt(bytes, 10) + "B"})
+		}
 	}
 	db, err := duck.Open(settings)
 	if err != nil {
@@ -70,7 +89,8 @@ func New(spillDir string, memoryLimit int64, copies StoreConfig) (*Engine, error
 			return nil, err
 		}
 	}
-	e := &Engine{db: db}
+	e := &Engine{db: db, readAhead: semaphore.NewWeighted(cmp.Or(config.ReadAhead, math.MaxInt64))}
+	e.queue.free = cmp.Or(config.HeavyQueries, math.MaxInt)
 	e.store = &store{StoreConfig: copies, engine: e, open: map[string]*localCopy{}}
 	return e, nil
 }
@@ -87,8 +107,14 @@ func (e *Engine) Close() {
 // Run streams the result of a plan whose tables have been replaced by fragments.
 func (e *Engine) Run(ctx context.Context, query plan.Query, functions *Functions) (fdw.Reader, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	result := &result{statement: e.db.NewStatement(ctx), feeds: newFeeds(ctx), cancel: cancel}
+	turn := e.queue.newTurn(ctx)
+	result := &result{statement: e.db.NewStatement(ctx), feeds: &feeds{ctx: ctx, turn: turn, shared: e.readAhead}, turn: turn, cancel: cancel}
+	result.statement.Pace = turn.work
 	sql, columns, err := result.write(query, functions.until(ctx))
+	if err == nil {
+		turn.heavy.Store(looksHeavy(query.Root, result.feeds.estimates))
+		err = turn.resume()
+	}
 	if err == nil {
 		result.feeds.startFirst()
 		err = result.statement.Start(sql, columns)
@@ -98,12 +124,14 @@ func (e *Engine) Run(ctx context.Context, query plan.Query, functions *Functions
 		result.Close()
 		return nil, err
 	}
+	turn.rest()
 	return result, nil
 }
 
 type result struct {
 	statement *duck.Statement
 	feeds     *feeds
+	turn      *turn
 	cancel    context.CancelFunc
 	copies    []*localCopy // that it reads
 }
@@ -124,11 +152,13 @@ func (r *result) write(query plan.Query, functions *Functions) (string, []types.
 
 func (r *result) Next() (arrow.RecordBatch, error) {
 	batch, err := r.statement.Next()
+	r.turn.rest()
 	return batch, r.blame(err)
 }
 
 func (r *result) Close() {
 	r.cancel()
 	r.statement.Close()
+	r.turn.leave()
 	r.feeds.wait()
 }

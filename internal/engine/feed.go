@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -24,17 +25,18 @@ const (
 
 // feeds are the fragments of one query, each read by a goroutine of its own.
 type feeds struct {
-	ctx     context.Context
-	all     []*feed
-	running sync.WaitGroup
+	ctx       context.Context
+	turn      *turn
+	shared    *semaphore.Weighted // the bytes by which the fragments of all queries may run ahead
+	all       []*feed
+	estimates []float64 // of their rows
+	running   sync.WaitGroup
 }
 
-func newFeeds(ctx context.Context) *feeds { return &feeds{ctx: ctx} }
-
-func (fs *feeds) add(query fdw.Query) *feed {
-	f := &feed{ctx: fs.ctx, budget: semaphore.NewWeighted(readAheadBytes), batches: make(chan sizedBatch, readAheadBatches)}
+func (fs *feeds) add(query fdw.Query, rows float64) *feed {
+	f := &feed{feeds: fs, budget: semaphore.NewWeighted(readAheadBytes), batches: make(chan sizedBatch, readAheadBatches)}
 	f.start = sync.OnceFunc(func() { fs.running.Go(func() { f.read(query) }) })
-	fs.all = append(fs.all, f)
+	fs.all, fs.estimates = append(fs.all, f), append(fs.estimates, rows)
 	return f
 }
 
@@ -45,10 +47,17 @@ func (fs *feeds) startFirst() {
 }
 
 // wait returns once every source has been released. The context must have ended.
-func (fs *feeds) wait() { fs.running.Wait() }
+func (fs *feeds) wait() {
+	fs.running.Wait()
+	for _, f := range fs.all {
+		for len(f.batches) > 0 {
+			f.release(<-f.batches)
+		}
+	}
+}
 
 type feed struct {
-	ctx     context.Context
+	*feeds
 	start   func()
 	budget  *semaphore.Weighted
 	batches chan sizedBatch
@@ -58,6 +67,7 @@ type feed struct {
 type sizedBatch struct {
 	batch arrow.RecordBatch
 	bytes int64
+	taken chan struct{} // set for a batch beyond the shared budget
 }
 
 func (f *feed) read(query fdw.Query) {
@@ -86,23 +96,44 @@ func (f *feed) forward(reader fdw.Reader) error {
 	if err := f.budget.Acquire(f.ctx, bytes); err != nil {
 		return err
 	}
+	next := sizedBatch{batch: batch, bytes: bytes}
+	// Waiting for the shared budget would let one stalled client hold up all others.
+	if !f.shared.TryAcquire(bytes) {
+		next.taken = make(chan struct{})
+	}
 	select {
-	case f.batches <- sizedBatch{batch, bytes}:
-		return nil
+	case f.batches <- next:
 	case <-f.ctx.Done():
-		return f.ctx.Err()
+		f.release(next)
+	}
+	if next.taken != nil {
+		select {
+		case <-next.taken:
+		case <-f.ctx.Done():
+		}
+	}
+	return f.ctx.Err()
+}
+
+func (f *feed) release(b sizedBatch) {
+	if f.budget.Release(b.bytes); b.taken != nil {
+		close(b.taken)
+	} else {
+		f.shared.Release(b.bytes)
 	}
 }
 
 func (f *feed) next() (arrow.RecordBatch, error) {
-	f.start()
+	if f.start(); len(f.batches) == 0 {
+		f.turn.rest()
+	}
 	select {
 	case next, open := <-f.batches:
 		if !open {
-			return nil, f.err
+			return nil, cmp.Or(f.turn.resume(), f.err)
 		}
-		f.budget.Release(next.bytes)
-		return next.batch, nil
+		f.release(next)
+		return next.batch, f.turn.read(next.bytes)
 	case <-f.ctx.Done():
 		return nil, f.ctx.Err()
 	}

@@ -71,7 +71,7 @@ func newStore(t *testing.T, limit int64) (_ fdw.Store, dir string) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	e := must(engine.New(t.TempDir(), 0, engine.StoreConfig{Dir: dir, Limit: limit}))
+	e := must(engine.New(engine.Config{SpillDir: t.TempDir(), Copies: engine.StoreConfig{Dir: dir, Limit: limit}}))
 	t.Cleanup(e.Close)
 	return e.Store(), dir
 }

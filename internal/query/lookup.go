@@ -20,7 +20,9 @@ func find(ctx context.Context, req Request) (fdw.Reader, error) {
 	}
 	source, err := req.Sources(ctx, table)
 	if finder, ok := source.(fdw.Finder); ok && err == nil {
-		return finder.Find(ctx, req.Env, req.Query.Root, req.Params[0])
+		return fdw.Watch(ctx, table.Server, func(ctx context.Context) (fdw.Reader, error) {
+			return finder.Find(ctx, req.Env, req.Query.Root, req.Params[0])
+		})
 	}
 	return nil, err
 }

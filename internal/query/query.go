@@ -17,18 +17,14 @@ import (
 )
 
 // Config sets up a Runner.
-type Config struct {
-	SpillDir    string
-	MemoryLimit int64 // of the engine, in bytes
-	Copies      engine.StoreConfig
-}
+type Config = engine.Config
 
 // Runner runs the queries of all clients.
 type Runner struct{ engine *engine.Engine }
 
 // NewRunner starts the engine.
 func NewRunner(config Config) (*Runner, error) {
-	e, err := engine.New(config.SpillDir, config.MemoryLimit, config.Copies)
+	e, err := engine.New(config)
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +33,9 @@ func NewRunner(config Config) (*Runner, error) {
 
 // Store holds the local copies.
 func (r *Runner) Store() fdw.Store { return r.engine.Store() }
+
+// Usage tells what the engine holds.
+func (r *Runner) Usage(ctx context.Context) (engine.Usage, error) { return r.engine.Usage(ctx) }
 
 // Close stops the engine. Every result must be closed first.
 func (r *Runner) Close() { r.engine.Close() }
@@ -56,6 +55,7 @@ type Request struct {
 // Open starts a query. Cancelling ctx stops it, at its sources too.
 func (r *Runner) Open(ctx context.Context, req Request) (fdw.Reader, error) {
 	if reader, err := find(ctx, req); reader != nil || err != nil {
+		pushedQueries.Inc()
 		return reader, err
 	}
 	if req.Copies != nil {
@@ -74,14 +74,19 @@ func (r *Runner) planAndOpen(ctx context.Context, req Request) (fdw.Reader, erro
 
 func prepare(ctx context.Context, req Request) (*pushdown.Plan, *engine.Functions, error) {
 	functions := &engine.Functions{Env: req.Env, Client: req.Kernels, Done: ctx.Done()}
-	cut, err := pushdown.Cut(ctx, pushdown.Request{
+	request := pushdown.Request{
 		Query: req.Query, Params: req.Params, Env: req.Env, Sources: req.Sources, Copies: req.Copies, Evaluator: functions, Enabled: req.Pushdown,
-	})
+	}
+	cut, err := pushdown.Cut(ctx, request)
+	if fdw.IsLost(err) {
+		cut, err = pushdown.Cut(ctx, request) // a pool's connections may have died with a server that is back
+	}
 	return cut, functions, err
 }
 
 func (r *Runner) open(ctx context.Context, cut *pushdown.Plan, functions *engine.Functions) (fdw.Reader, error) {
-	if direct := withoutEngine(cut.Root); direct != nil {
+	direct := withoutEngine(cut.Root)
+	if countQuery(cut.Root, direct != nil); direct != nil {
 		return direct(ctx)
 	}
 	reader, err := r.engine.Run(ctx, cut.Query, functions)

@@ -9,8 +9,8 @@ import (
 // statementCache keeps the statements of recent queries, so that a repeated text is
 // neither parsed nor bound again. It starts afresh when it is full.
 type statementCache struct {
-	entries   map[cacheKey][]*statement
-	templates map[string]*template // by shape; nil for a shape that was seen once
+	entries   map[cacheKey][]*statement // nil for a text that was seen once, as most are
+	templates map[string]*template      // by shape; nil for a shape that was seen once
 	bytes     int
 	scratch   []byte
 }
@@ -24,23 +24,35 @@ const (
 	maxCachedText   = 16 << 10
 	maxCachedBytes  = 128 << 10
 	cachedTextFloor = 512 // even a short statement has a sizeable plan
+	heapPerTextByte = 32
 )
 
-func (c *statementCache) parse(sql string, params []types.OID) ([]*statement, error) {
+// cacheLimit is the text that one client may keep. The plans of all clients take at most
+// half as much memory as the buffers may.
+func (h *Hub) cacheLimit() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return int(min(maxCachedBytes, h.Host.Memory.Limit()/2/heapPerTextByte/int64(max(1, len(h.sessions)))))
+}
+
+func (c *statementCache) parse(hub *Hub, sql string, params []types.OID) ([]*statement, error) {
 	c.scratch = c.scratch[:0]
 	for _, oid := range params {
 		c.scratch = binary.BigEndian.AppendUint32(c.scratch, uint32(oid))
 	}
 	key := cacheKey{sql, string(c.scratch), params != nil}
-	if statements, ok := c.entries[key]; ok {
-		return statements, nil
+	cached, seen := c.entries[key]
+	if cached != nil {
+		return cached, nil
 	}
 	statements, err := parse(sql, params)
-	if err == nil && len(sql) <= maxCachedText {
-		if c.bytes += max(len(sql), cachedTextFloor); c.entries == nil || c.bytes > maxCachedBytes {
+	if err == nil && seen {
+		c.entries[key] = statements
+	} else if err == nil && len(sql) <= maxCachedText {
+		if c.bytes += max(len(sql), cachedTextFloor); c.entries == nil || c.bytes > hub.cacheLimit() {
 			*c = statementCache{entries: map[cacheKey][]*statement{}, templates: map[string]*template{}, bytes: len(sql)}
 		}
-		if c.entries[key] = statements; params == nil && len(statements) == 1 {
+		if c.entries[key] = nil; params == nil && len(statements) == 1 {
 			c.noteShape(sql, statements[0])
 		}
 	}

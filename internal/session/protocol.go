@@ -45,7 +45,7 @@ func (s *Session) simpleStatements(sql string) ([]*statement, []types.Value, err
 	if st, params := s.fromTemplate(sql); st != nil {
 		return []*statement{st}, params, nil
 	}
-	statements, err := s.cache.parse(sql, nil)
+	statements, err := s.cache.parse(s.hub, sql, nil)
 	return statements, nil, err
 }
 
@@ -102,7 +102,7 @@ func (s *Session) Parse(name, sql string, params []types.OID) error {
 			}
 		}
 		// An empty list, unlike none, lets the statement have parameters.
-		statements, err := s.cache.parse(sql, append([]types.OID{}, params...))
+		statements, err := s.cache.parse(s.hub, sql, append([]types.OID{}, params...))
 		if err != nil {
 			return err
 		}

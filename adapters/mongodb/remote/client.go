@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -153,6 +154,9 @@ const (
 	codeNamespaceNotFound = 26
 )
 
+// failoverCodes are the errors of a member that is shutting down, or is no longer the primary.
+var failoverCodes = []int32{91, 189, 10107, 11600, 11602, 13435, 13436}
+
 // FailureCode is the server's code for an error, or 0 if the error is not the server's answer.
 func FailureCode(err error) int32 {
 	if failure, ok := errors.AsType[*Failure](err); ok {
@@ -168,7 +172,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	}
 	refused, ok := errors.AsType[mongo.CommandError](err)
 	switch {
-	case mongo.IsNetworkError(err):
+	case mongo.IsNetworkError(err) || slices.Contains(failoverCodes, refused.Code):
 		return c.report(pgerrcode.ConnectionFailure, "lost the connection to", err)
 	case !ok || refused.Code == 0:
 		return c.unreachable(err)

@@ -19,6 +19,9 @@ import (
 // Statement is one query: first the Go functions and tables that its SQL names,
 // then its streamed result.
 type Statement struct {
+	// Pace runs each short step of the execution. It may delay it, or end the statement.
+	Pace func(step func()) error
+
 	db         *Database
 	ctx        context.Context
 	registered []int64
@@ -37,7 +40,10 @@ type Statement struct {
 
 // NewStatement starts a statement, which ctx cancels. It must be closed.
 func (db *Database) NewStatement(ctx context.Context) *Statement {
-	return &Statement{db: db, ctx: ctx}
+	return &Statement{db: db, ctx: ctx, Pace: func(step func()) error {
+		step()
+		return nil
+	}}
 }
 
 // Start runs the SQL, whose result has the given columns.
@@ -49,8 +55,27 @@ func (s *Statement) Start(sql string, columns []types.Type) (err error) {
 	if duckdb.Prepare(s.conn, sql, &s.prepared) != duckdb.StateSuccess {
 		return s.translate(duckdb.PrepareError(s.prepared))
 	}
+	return s.execute()
+}
+
+// execute works up to the first rows.
+func (s *Statement) execute() error {
+	var pending duckdb.PendingResult
+	defer duckdb.DestroyPending(&pending)
+	state := duckdb.PendingStateResultNotReady
+	if duckdb.PendingPreparedStreaming(s.prepared, &pending) != duckdb.StateSuccess { //nolint:staticcheck // nothing else streams
+		state = duckdb.PendingStateError
+	}
+	for state == duckdb.PendingStateResultNotReady {
+		if err := s.Pace(func() { state = duckdb.PendingExecuteTask(pending) }); err != nil {
+			return err
+		}
+	}
+	if state == duckdb.PendingStateError {
+		return s.translate(duckdb.PendingError(pending))
+	}
 	s.result = new(duckdb.Result)
-	if duckdb.ExecutePreparedStreaming(s.prepared, s.result) != duckdb.StateSuccess {
+	if duckdb.ExecutePending(pending, s.result) != duckdb.StateSuccess {
 		return s.translate(duckdb.ResultError(s.result))
 	}
 	return nil
@@ -80,7 +105,10 @@ func (s *Statement) watch() (unwatch func()) {
 
 // Next gives the next batch, and io.EOF after the last.
 func (s *Statement) Next() (arrow.RecordBatch, error) {
-	chunk := duckdb.FetchChunk(*s.result)
+	var chunk duckdb.DataChunk
+	if err := s.Pace(func() { chunk = duckdb.FetchChunk(*s.result) }); err != nil {
+		return nil, err
+	}
 	if chunk.Ptr == nil {
 		// An error in mid-stream looks like the end of the rows.
 		if message := duckdb.ResultError(s.result); message != "" {
