@@ -20,6 +20,9 @@ const (
 	MongoDB  Kind = "mongodb"
 	MySQL    Kind = "mysql"
 	MariaDB  Kind = "mariadb"
+	// Druid is read through its broker, and DruidSegments from its files.
+	Druid         Kind = "druid"
+	DruidSegments Kind = "druid_segments"
 )
 
 var kinds = map[Kind]struct {
@@ -30,6 +33,9 @@ var kinds = map[Kind]struct {
 	MongoDB:  {"mongodb", testserver.MongoDB},
 	MySQL:    {"mysql", testserver.MySQL},
 	MariaDB:  {"mysql", testserver.MariaDB},
+
+	Druid:         {"druid", druidURL},
+	DruidSegments: {"druid", druidURL},
 }
 
 // Source gives the URL of the World's database at a source. The first call makes it,
@@ -63,11 +69,18 @@ func (w *World) UseSource(kind Kind, address string) {
 	u.User = nil
 	w.Exec(w.Ours, fmt.Sprintf("CREATE SERVER %s FOREIGN DATA WRAPPER %s OPTIONS (url %s)", kind, kinds[kind].wrapper, Literal(u.String())))
 	w.Exec(w.Ours, fmt.Sprintf("CREATE USER MAPPING FOR PUBLIC SERVER %s %s", kind, credentials))
+	if kind.IsDruid() {
+		w.useDruid(kind)
+	}
 }
 
 func (w *World) remoteSchema(kind Kind) string {
 	if kind == Postgres {
 		return "public"
+	}
+	if kind.IsDruid() {
+		w.Source(kind)
+		return "druid"
 	}
 	return strings.TrimPrefix(w.parseURL(w.Source(kind)).Path, "/")
 }
@@ -99,9 +112,13 @@ func (w *World) Load(kind Kind, sql string) {
 	w.Copy(kind, added(before, w.tables(w.Oracle))...)
 }
 
-// Copy stores tables of the oracle in MongoDB, MySQL or MariaDB, and gives them to pgweave.
+// Copy stores tables of the oracle in MongoDB, MySQL, MariaDB or Druid, and gives them to pgweave.
 func (w *World) Copy(kind Kind, tables ...string) {
 	w.t.Helper()
+	if kind.IsDruid() {
+		w.copyToDruid(kind, tables)
+		return
+	}
 	for _, name := range tables {
 		if kind == MongoDB {
 			w.copyToMongoDB(w.describe(name))

@@ -22,6 +22,7 @@ type World struct {
 	t        testing.TB
 	sources  map[Kind]string
 	mongo    *mongo.Database
+	ingested []testserver.Ingestion
 	pushdown bool
 }
 

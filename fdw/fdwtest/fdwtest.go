@@ -25,6 +25,10 @@ type Adapter struct {
 	// Gaps gives the reason for each case that stays local. Its rows must still be
 	// right, and a gap that has closed fails the suite too.
 	Gaps map[string]string
+	// Rewrite, if set, makes the source store the same rows in another way. The answers are then checked again.
+	Rewrite func(*harness.World)
+	// Offline is set if rows do not come from the server's address, so that cutting it off proves nothing.
+	Offline bool
 }
 
 type suite struct {
@@ -48,17 +52,27 @@ func Run(t *testing.T, adapter Adapter) {
 			t.Errorf("the gap %q names no case", name)
 		}
 	}
-	for _, c := range pushdownCases {
-		t.Run("pushdown/"+c.name, func(t *testing.T) { s.pushdown(t, c) })
-	}
-	t.Run("answers", s.answers)
-	t.Run("text stays text", s.textStaysText)
+	s.queries(t)
 	t.Run("join keys", s.joinKeys)
 	t.Run("estimate", s.estimate)
 	t.Run("unfinished results", s.unfinishedResults)
 	t.Run("many clients", s.manyClients)
 	t.Run("unknown option", s.unknownOption)
-	t.Run("lost source", s.lostSource)
+	if !s.Offline {
+		t.Run("lost source", s.lostSource)
+	}
+	if s.Rewrite != nil {
+		s.Rewrite(s.World)
+		t.Run("rewritten", s.queries)
+	}
+}
+
+func (s *suite) queries(t *testing.T) {
+	for _, c := range pushdownCases {
+		t.Run("pushdown/"+c.name, func(t *testing.T) { s.pushdown(t, c) })
+	}
+	t.Run("answers", s.answers)
+	t.Run("text stays text", s.textStaysText)
 }
 
 func (s *suite) check(t *testing.T, sql string, params ...string) harness.Result {

@@ -1,4 +1,4 @@
-package random_test
+package random
 
 // sort is a type, narrowed so that the productions on it cannot fail. PostgreSQL does not
 // promise which rows an expression meets, so an error that depends on them proves nothing.

@@ -1,4 +1,4 @@
-package random_test
+package random
 
 import (
 	"fmt"
@@ -82,7 +82,8 @@ func newTable(r *rand.Rand, name string, kind harness.Kind, rows int, odd bool) 
 		var row []string
 		for _, c := range t.columns {
 			value := pick(r, c.values)
-			if r.IntN(6) == 0 || isMySQL(kind) && slices.Contains(list("-0 | Infinity | -Infinity | NaN"), value) {
+			nullable := !kind.IsDruid() || c.sort != "instant" // that is __time
+			if r.IntN(6) == 0 && nullable || isMySQL(kind) && slices.Contains(list("-0 | Infinity | -Infinity | NaN"), value) {
 				value = harness.Null
 			}
 			row = append(row, value)
@@ -107,6 +108,8 @@ func (t table) load(test *testing.T, w *harness.World, r *rand.Rand) {
 		}, quoteStandard))
 	case harness.MongoDB:
 		t.loadDocuments(test, w, r)
+	case harness.Druid, harness.DruidSegments:
+		w.Copy(t.kind, t.name)
 	default:
 		w.Native(t.kind, "SET time_zone = '+00:00';"+t.script(func(c column) string { return c.mysql }, quoteMySQL))
 	}
