@@ -80,12 +80,12 @@ func FoldConflict(ctx context.Context, req Request, on fdw.Conflict) (fdw.Confli
 	if on.Where != nil {
 		on.Where = p.fold(on.Where)
 	}
-	on.Set = mapSlice(on.Set, func(a fdw.Assignment) fdw.Assignment {
-		if a.Expr != nil {
-			a.Expr = p.fold(a.Expr)
+	on.Set = slices.Clone(on.Set)
+	for i, assignment := range on.Set {
+		if assignment.Expr != nil {
+			on.Set[i].Expr = p.fold(assignment.Expr)
 		}
-		return a
-	})
+	}
 	on.Evaluate = func(e plan.Expr) (types.Value, error) {
 		p.err = nil
 		constant, ok := p.fold(e).(*plan.Const)

@@ -18,6 +18,8 @@ import (
 type shape struct {
 	flavor
 	name, comment string
+	engine        string // empty for a view
+	transactional bool
 	rows          float64
 	columns       []column
 }
@@ -50,7 +52,8 @@ func within(schemaColumn string, scope relational.Name) string {
 }
 
 func (s *source) readShapes(ctx context.Context, scope relational.Name) ([]*shape, error) {
-	tables, err := s.collect(ctx, `SELECT table_name, table_rows, IF(table_type = 'VIEW', '', table_comment) comment, VERSION() version
+	tables, err := s.collect(ctx, `SELECT table_name, table_rows, IF(table_type = 'VIEW', '', table_comment) comment, VERSION() version, engine,
+		engine IN (SELECT engine FROM information_schema.engines WHERE transactions = 'YES' AND savepoints = 'YES') transactional
 		FROM information_schema.tables`+within("table_schema", scope)+" AND table_type <> 'SEQUENCE' ORDER BY table_name")
 	if err != nil || len(tables) == 0 {
 		return nil, err
@@ -80,7 +83,7 @@ func (s *source) readShapes(ctx context.Context, scope relational.Name) ([]*shap
 		if unknown != nil {
 			rows = viewRows
 		}
-		shapes[i] = &shape{flavor: server, name: t["table_name"], comment: t["comment"], rows: rows}
+		shapes[i] = &shape{flavor: server, name: t["table_name"], comment: t["comment"], rows: rows, engine: t["engine"], transactional: t["transactional"] == "1"}
 		byName[shapes[i].name] = shapes[i]
 	}
 	for _, c := range columns {
@@ -111,6 +114,9 @@ func (s *source) Describe(ctx context.Context, req fdw.DescribeRequest) (out fdw
 	}
 	for _, shape := range shapes {
 		name := relational.Name{Schema: scope.Schema, Table: shape.name}
+		if scope.Table == "" && strings.HasPrefix(shape.name, hiddenPrefix) {
+			continue
+		}
 		if len(shape.columns) == 0 {
 			err := types.Errorf(pgerrcode.InvalidObjectDefinition, "remote table %s shows no columns: it may be a broken view", name)
 			out.Skipped = append(out.Skipped, fdw.SkippedTable{Name: shape.name, Err: err})
@@ -119,7 +125,8 @@ func (s *source) Describe(ctx context.Context, req fdw.DescribeRequest) (out fdw
 		table := name.Description()
 		table.Comment = shape.comment
 		for _, c := range shape.columns {
-			table.Columns = append(table.Columns, relational.Column(c.name, c.local, c.notNull && !c.mayMisfit(), c.comment))
+			t, comment := c.imported()
+			table.Columns = append(table.Columns, relational.Column(c.name, t, c.notNull && !c.mayMisfit(), comment))
 		}
 		for _, key := range keys[shape.name] {
 			if shape.keeps(key) {
@@ -148,7 +155,7 @@ func (s *source) readKeys(ctx context.Context, scope relational.Name) (map[strin
 	for _, part := range parts {
 		table, name := part["table_name"], part["constraint_name"]
 		if part["referenced_table_name"] == "" {
-			name = table + "_pkey" // all are named PRIMARY
+			name = primaryName(table)
 		}
 		if part["ordinal_position"] == "1" {
 			keys[table] = append(keys[table], fdw.ForeignKey{Key: fdw.Key{Name: name}, Table: part["referenced_table_name"]})
@@ -160,6 +167,9 @@ func (s *source) readKeys(ctx context.Context, scope relational.Name) (map[strin
 	}
 	return keys, err
 }
+
+// primaryName names a table's primary key, as at the server all are named PRIMARY.
+func primaryName(table string) string { return table + "_pkey" }
 
 // explainEmpty is nil only for a database that exists and has no tables.
 func (s *source) explainEmpty(ctx context.Context, scope relational.Name) error {

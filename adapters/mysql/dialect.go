@@ -56,24 +56,27 @@ func (d *dialect) Leaf(w *sqlgen.Writer, node plan.Node) (sqlgen.Relation, error
 	if !ok {
 		return sqlgen.Relation{}, fdw.Refuse("set-returning functions are not sent to the source")
 	}
-	name := relational.NameOf(scan.Table, d.source.schema)
+	name := d.source.nameOf(scan.Table)
 	shape, err := d.source.shape(d.ctx, name)
 	if err != nil {
 		return sqlgen.Relation{}, err
 	}
 	d.tableRows += shape.rows
 	alias := w.Alias()
-	relation := sqlgen.Relation{From: quoteName(name.Schema) + "." + quoteName(name.Table) + " " + alias, Columns: map[plan.ColumnID]sqlgen.Value{}}
+	relation := sqlgen.Relation{From: qualified(name) + " " + alias, Columns: map[plan.ColumnID]sqlgen.Value{}}
 	nullMisfits := cmp.Or(scan.Table.Options[onMismatch], d.source.onMismatch) == "null"
 	for _, field := range slices.Concat(scan.Fields, scan.Tested) {
 		declared := scan.Table.Columns[field.Index]
-		remote, ok := shape.column(relational.ColumnName(declared))
+		remote, ok := shape.declaredColumn(declared)
 		if !ok {
 			return relation, relational.MissingColumn(d.source.name, name, relational.ColumnName(declared))
 		}
 		v := remote.value(shape.flavor, alias, declared.Type, nullMisfits)
 		if label := fmt.Sprintf("column %q of table %s", remote.name, name); noteOf(v).raises && !slices.Contains(d.raising, label) {
 			d.raising = append(d.raising, label)
+		}
+		if remote == digest {
+			v.SQL = shape.digest(alias)
 		}
 		relation.Columns[field.Column.ID] = v
 	}

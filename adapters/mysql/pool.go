@@ -27,7 +27,9 @@ type driverConn interface {
 type session struct {
 	driverConn
 	flavor
-	id, host string
+	id, host  string
+	loadsData bool // the server takes LOAD DATA LOCAL
+	writing   bool
 }
 
 // flavor tells MariaDB from MySQL.
@@ -47,10 +49,10 @@ func (f flavor) bytewise() string {
 // it. The server compares only the first max_sort_length bytes.
 const longestKey = 1024
 
-// pinnedSettings make the meaning of a query independent of the server's defaults. The
-// SQL mode lets bad dates be seen as they are stored, and a slow client gets a day.
-const pinnedSettings = `time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', lc_messages = 'en_US', autocommit = 1,
-	sql_auto_is_null = 0, sql_big_selects = 1, sql_select_limit = 18446744073709551615, net_write_timeout = 86400,
+// pinnedSettings make the meaning of a query independent of the server's defaults.
+// A slow client gets a day.
+const pinnedSettings = `time_zone = '+00:00', lc_messages = 'en_US', sql_notes = 0, sql_safe_updates = 0, max_error_count = 64,
+	sql_auto_is_null = 0, sql_big_selects = 1, sql_select_limit = 18446744073709551615, net_write_timeout = 86400, net_read_timeout = 86400,
 	max_sort_length = 8192, sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 2097152) AS UNSIGNED)`
 
 // Without these, MariaDB joins by nested loops where it has no index, and reuses a
@@ -74,11 +76,12 @@ func connect(ctx context.Context, connector driver.Connector) (*session, error) 
 }
 
 func (s *session) pin(ctx context.Context) error {
-	rows, err := s.collect(ctx, "SELECT CONNECTION_ID() id, CONCAT(@@hostname, ':', @@port) host, VERSION() version LIMIT 1")
+	rows, err := s.collect(ctx, "SELECT CONNECTION_ID() id, CONCAT(@@hostname, ':', @@port) host, VERSION() version, @@local_infile loads LIMIT 1")
 	if err != nil {
 		return err
 	}
 	s.id, s.host, s.flavor = rows[0]["id"], rows[0]["host"], flavorOf(rows[0]["version"])
+	s.loadsData = rows[0]["loads"] == "1"
 	settings := "SET NAMES utf8mb4 COLLATE " + s.bytewise() + ", " + pinnedSettings
 	if s.mariaDB {
 		settings += mariaDBSettings
@@ -86,8 +89,27 @@ func (s *session) pin(ctx context.Context) error {
 	if _, err := s.ExecContext(ctx, settings, nil); err != nil {
 		return fmt.Errorf("version %s refuses the settings, which need MySQL 8.0.17 or MariaDB 10.3: %w", rows[0]["version"], err)
 	}
-	_, err = s.ExecContext(ctx, "SET SESSION TRANSACTION READ ONLY", nil)
-	return err
+	return s.setMode(ctx, false)
+}
+
+// modes holds the settings for reading and for writing. Bad dates are seen as they are
+// stored, and a value that does not fit its column is an error.
+var modes = map[bool][]string{
+	false: {"SET autocommit = 1, sql_mode = 'ALLOW_INVALID_DATES'", "SET SESSION TRANSACTION READ ONLY"},
+	true: {
+		"SET autocommit = 0, sql_mode = 'ALLOW_INVALID_DATES,STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'",
+		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE",
+	},
+}
+
+func (s *session) setMode(ctx context.Context, writing bool) error {
+	s.writing = writing
+	for _, sql := range modes[writing] {
+		if _, err := s.ExecContext(ctx, sql, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // record is a row of text by lower-case column name. NULL is empty.
@@ -166,13 +188,24 @@ func (p *pool) tend() {
 }
 
 // acquire passes over connections that the server has closed.
-func (p *pool) acquire(ctx context.Context) (*lease, error) {
+func (p *pool) acquire(ctx context.Context, writing bool) (*lease, error) {
 	for {
 		conn, err := p.sessions.Acquire(ctx)
-		if err != nil || conn.Value().ResetSession(ctx) == nil {
-			return conn, err
+		if err != nil {
+			return nil, err
 		}
-		conn.Destroy()
+		s := conn.Value()
+		if s.ResetSession(ctx) != nil {
+			conn.Destroy()
+			continue
+		}
+		if s.writing != writing {
+			if err := s.setMode(ctx, writing); err != nil {
+				conn.Destroy()
+				return nil, err
+			}
+		}
+		return conn, nil
 	}
 }
 

@@ -63,6 +63,9 @@ func (s *source) write(ctx context.Context, env *types.Env, node plan.Node) (*qu
 		return nil, err
 	}
 	sql, sent, err := sqlgen.NewWriter(d).Select(adapt(node))
+	if scan, ok := node.(*plan.Scan); ok && scan.Table.Options[lockOption] != "" {
+		sql += " FOR UPDATE"
+	}
 	return &query{source: s, node: node, sql: sql, sent: sent, tableRows: d.tableRows, raising: d.raising}, err
 }
 
@@ -91,6 +94,10 @@ func (d *dialect) survey(root plan.Node) (err error) {
 	joins := 0
 	plan.Walk(root, func(node plan.Node) {
 		switch n := node.(type) {
+		case *plan.Scan:
+			if n != root && n.Table.Options[lockOption] != "" {
+				err = fdw.Refuse("only a plain scan locks the rows that are to change")
+			}
 		case *plan.Join:
 			d.outerJoins = d.outerJoins || n.Kind == plan.LeftJoin
 			if n.Kind == plan.LeftJoin && (plan.HasSubquery(n.On) || testsRows(n.Right)) {

@@ -17,7 +17,7 @@ import (
 
 // Open implements fdw.Query.
 func (q *query) Open(ctx context.Context) (fdw.Reader, error) {
-	conn, err := relational.Acquire(ctx, q.source.name, q.source.pool.acquire)
+	conn, err := q.source.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -68,14 +68,14 @@ func (r *result) Append() (bytes int, err error) {
 func (r *result) Release(finished bool) {
 	if !finished && !r.rejected {
 		r.cancel() // the driver closes the socket
-		r.source.pool.abort(r.conn)
+		r.source.release(r.conn, true)
 		return
 	}
 	if r.rows != nil {
 		_ = r.rows.Close() // nothing is left to read, and a broken connection is found when it is next taken
 	}
 	r.cancel()
-	r.conn.Release()
+	r.source.release(r.conn, false)
 }
 
 func (r *result) unreadable(column int, err error) error {
@@ -103,6 +103,12 @@ var errorCodes = map[uint16]string{
 	1049: pgerrcode.UndefinedTable, 1146: pgerrcode.UndefinedTable, 1054: pgerrcode.UndefinedColumn,
 	1242: pgerrcode.CardinalityViolation, 1690: pgerrcode.NumericValueOutOfRange,
 	1317: pgerrcode.QueryCanceled, 1969: pgerrcode.QueryCanceled, 3024: pgerrcode.QueryCanceled,
+	1062: pgerrcode.UniqueViolation, 1048: pgerrcode.NotNullViolation, 1263: pgerrcode.NotNullViolation, 1364: pgerrcode.NotNullViolation,
+	1451: pgerrcode.ForeignKeyViolation, 1452: pgerrcode.ForeignKeyViolation, 3819: pgerrcode.CheckViolation, 4025: pgerrcode.CheckViolation,
+	1406: pgerrcode.StringDataRightTruncationDataException, 1264: pgerrcode.NumericValueOutOfRange, 1292: pgerrcode.InvalidDatetimeFormat,
+	1265: pgerrcode.InvalidTextRepresentation, 1366: pgerrcode.InvalidTextRepresentation, 3140: pgerrcode.InvalidTextRepresentation,
+	1213: pgerrcode.DeadlockDetected, 1205: pgerrcode.LockNotAvailable, 1290: pgerrcode.ReadOnlySQLTransaction,
+	1050: pgerrcode.DuplicateTable, 1060: pgerrcode.DuplicateColumn, 1906: pgerrcode.GeneratedAlways, 3105: pgerrcode.GeneratedAlways,
 }
 
 // With these errors, the server ends the connection.
@@ -129,13 +135,12 @@ func (s *source) failure(ctx context.Context, err error) error {
 
 // collect runs one of the adapter's own queries.
 func (s *source) collect(ctx context.Context, sql string) ([]record, error) {
-	conn, err := relational.Acquire(ctx, s.name, s.pool.acquire)
+	conn, err := s.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Release()
 	all, err := conn.Value().collect(ctx, sql)
-	if err != nil {
+	if s.release(conn, breaks(err)); err != nil {
 		return nil, s.failure(ctx, err)
 	}
 	return all, nil

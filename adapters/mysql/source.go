@@ -1,4 +1,4 @@
-// Package mysql reads MySQL and MariaDB servers. Whole subtrees of a plan become one
+// Package mysql reads and writes MySQL and MariaDB servers. Whole subtrees of a plan become one
 // query, written so that it means what it means in PostgreSQL.
 package mysql
 
@@ -75,8 +75,11 @@ type source struct {
 	name, schema string
 	onMismatch   string
 	pool         *pool
-	shapes       relational.Cache[relational.Name, *shape]
-	estimates    relational.Cache[string, estimate]
+	host         *fdw.Host
+	writing      *held // set in the source of a tx
+	keys         *relational.Cache[relational.Name, map[string][]string]
+	shapes       *relational.Cache[relational.Name, *shape]
+	estimates    *relational.Cache[string, estimate]
 }
 
 func open(s fdw.Server) (fdw.Source, error) {
@@ -93,6 +96,7 @@ func open(s fdw.Server) (fdw.Source, error) {
 	config.User, config.Passwd = s.User, s.Password
 	config.TLSConfig, config.Logger = cmp.Or(u.Query().Get("tls"), "preferred"), &mysql.NopLogger{}
 	config.ConnectionAttributes, config.DialFunc = "program_name:pgweave", dial.Server(s.Name).DialContext
+	config.ClientFoundRows = true // an UPDATE counts the rows that it leaves as they were
 	if file := u.Query().Get("tls_ca"); file != "" {
 		pem, err := os.ReadFile(file)
 		config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
@@ -105,12 +109,17 @@ func open(s fdw.Server) (fdw.Source, error) {
 		return nil, err
 	}
 	pool, err := newPool(connector, relational.MaxConnections(s))
-	return &source{name: s.Name, schema: schema, onMismatch: s.Options[onMismatch], pool: pool}, err
+	return &source{
+		name: s.Name, schema: schema, onMismatch: s.Options[onMismatch], pool: pool, host: s.Host,
+		keys: new(relational.Cache[relational.Name, map[string][]string]), shapes: new(relational.Cache[relational.Name, *shape]),
+		estimates: new(relational.Cache[string, estimate]),
+	}, err
 }
 
 // ForgetStatistics implements fdw.StatisticsKeeper.
 func (s *source) ForgetStatistics() {
 	s.shapes.Clear()
+	s.keys.Clear()
 	s.estimates.Clear()
 }
 

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -86,6 +87,8 @@ func (s *script) run(blocks []block) {
 			s.Native(s.source(b), b.text())
 		case "documents":
 			s.documents(b)
+		case "writable":
+			s.Allow(cmp.Or(strings.Join(b.words, ""), "writable"))
 		case "oracle":
 			s.Exec(s.Oracle, b.text())
 		case "pgweave":

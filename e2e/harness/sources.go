@@ -74,6 +74,14 @@ func (w *World) UseSource(kind Kind, address string) {
 	}
 }
 
+// Allow turns an option on, such as writable, for the servers that the World has so far.
+func (w *World) Allow(option string) {
+	w.t.Helper()
+	for kind := range w.sources {
+		w.Exec(w.Ours, fmt.Sprintf("ALTER SERVER %s OPTIONS (ADD %s 'true')", kind, option))
+	}
+}
+
 func (w *World) remoteSchema(kind Kind) string {
 	if kind == Postgres {
 		return "public"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -78,24 +79,42 @@ func ColumnTypes(rows fdw.Rows) []types.Type {
 	return list
 }
 
-// Few gives the values of rows that number at most limit. Otherwise it gives nil, and
-// a reader of them all.
-func Few(rows fdw.Rows, limit int) (few [][]types.Value, all fdw.Reader, _ error) {
+// Batches ranges over a reader. An error comes last.
+func Batches(reader fdw.Reader) iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for {
+			batch, err := reader.Next()
+			if errors.Is(err, io.EOF) || !yield(batch, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Peek tells whether a reader has only a few small rows, and gives a reader of them all.
+func Peek(reader fdw.Reader, limit int) (all fdw.Reader, few bool, _ error) {
 	var held []arrow.RecordBatch
-	for count, bytes := int64(0), int64(0); ; {
-		batch, err := rows.Reader.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, nil, err
+	var count, bytes int64
+	for batch, err := range Batches(reader) {
+		if err != nil {
+			return nil, false, err
 		}
 		held, count, bytes = append(held, batch), count+batch.NumRows(), bytes+types.BatchBytes(batch)
 		if count > int64(limit) || bytes > batchBytes && count > 1 {
-			return nil, &resumed{held, rows.Reader}, nil
+			return &resumed{held, reader}, false, nil
 		}
 	}
+	return fdw.Batches(held...), true, nil
+}
+
+// Few gives the values of rows that number at most limit. Otherwise it gives a reader of them all.
+func Few(rows fdw.Rows, limit int) (few [][]types.Value, many fdw.Reader, _ error) {
+	all, isFew, err := Peek(rows.Reader, limit)
+	if !isFew {
+		return nil, all, err
+	}
 	columns := ColumnTypes(rows)
-	for _, batch := range held {
+	for batch := range Batches(all) {
 		for row := range int(batch.NumRows()) {
 			values := make([]types.Value, len(columns))
 			for i, t := range columns {
