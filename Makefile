@@ -1,11 +1,17 @@
 CACHE := $(if $(filter Darwin,$(shell uname)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/pgweave
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 MVN := $(or $(shell command -v mvn),JAVA_HOME=$(CACHE)/java25/lib/jvm $(CACHE)/java25/bin/mvn)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PREFIX ?= $(HOME)/.local
+DIST ?= dist
+PACKAGE = pgweave-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+RELEASE_BUILD = go build -ldflags '-s -w -X main.release=$(VERSION)'
 LINT_VERSION := 2.16.0
 LINT := $(CACHE)/bin/golangci-lint
 
 # Each folder in the cache, with the conda-forge packages that it holds.
-SERVERS := postgres17 mongodb7 mongodb8 mysql8 seaweedfs
+SERVERS := kubernetes postgres17 mongodb7 mongodb8 mysql8 seaweedfs
+kubernetes := kubernetes-helm kubernetes-server etcd
 postgres17 := postgresql=17
 mongodb7 := mongodb=7.0 mongo-tools
 mongodb8 := mongodb=8.0
@@ -16,10 +22,20 @@ java17 := openjdk=17
 java25 := openjdk=25 maven
 clients := python=3.15 pip psqlodbc=17
 
-.PHONY: build test quick lint bench servers clients druid linter
+.PHONY: build install dist test quick lint bench servers clients druid linter
 
 build:
 	go build -o bin/pgweave ./cmd/proxy
+
+install:
+	$(RELEASE_BUILD) -o "$(DESTDIR)$(PREFIX)/bin/pgweave" ./cmd/proxy
+
+# An archive for this platform, with the manual and the chart.
+dist:
+	$(RELEASE_BUILD) -o "$(DIST)/$(PACKAGE)/pgweave" ./cmd/proxy
+	cp -R README.md CHANGELOG.md docs charts "$(DIST)/$(PACKAGE)"
+	tar -C "$(DIST)" -czf "$(DIST)/$(PACKAGE).tar.gz" "$(PACKAGE)"
+	rm -r "$(DIST)/$(PACKAGE)"
 
 # Everything, on real servers.
 test: servers clients druid

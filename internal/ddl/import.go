@@ -25,8 +25,10 @@ func (c *command) importSchema(s *pg_query.ImportForeignSchemaStmt) error {
 		return err
 	}
 	imp := &model.Import{OID: c.store.NewOID(), Server: server.OID, Schema: schema.OID, Owner: c.scope().Role, Remote: s.RemoteSchema}
-	if imp.Remote == model.NoSchema {
-		imp.Remote = ""
+	if imp.Remote == model.URLSchema {
+		if imp.Remote, err = c.schemaInURL(server); err != nil {
+			return err
+		}
 	}
 	if imp.Options, err = c.options(server, fdw.ImportObject, nil, s.Options); err != nil {
 		return err
@@ -57,6 +59,14 @@ func (c *command) importSchema(s *pg_query.ImportForeignSchemaStmt) error {
 	c.state, imp.Except = state, append(imp.Except, taken...)
 	c.put(imp)
 	return nil
+}
+
+func (c *command) schemaInURL(server *model.Server) (string, error) {
+	wrapper, err := c.store.Wrapper(server.Wrapper)
+	if err != nil {
+		return "", err
+	}
+	return remoteSchema(wrapper, server.Options[model.URLOption])
 }
 
 func (c *command) call(s *pg_query.CallStmt) error {

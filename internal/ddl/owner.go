@@ -26,7 +26,7 @@ func (c *command) checkMayBecome(role *model.Role) error {
 }
 
 func (c *command) setOwner(s *pg_query.AlterOwnerStmt) error {
-	object, err := c.object(s.ObjectType, s.Relation, s.Object)
+	object, err := c.anyonesObject(s.ObjectType, s.Relation, s.Object)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (c *command) handOver(object model.Named, owner *model.Role) (model.Named, 
 	if old == owner.OID {
 		return object, nil
 	}
-	err := c.checkMayBecome(owner)
+	err := cmp.Or(c.scope().CheckOwner(object), c.checkMayBecome(owner))
 	switch o := object.(type) {
 	case *model.Schema:
 		err = cmp.Or(err, c.scope().Check(c.state.Database(), model.Create))

@@ -141,7 +141,7 @@ func (w *writer) importSchema(imp *model.Import) {
 		choice = " EXCEPT (" + list(slices.Compact(except), ident) + ")"
 	}
 	w.as(imp.Owner, model.AdministratorOID, "IMPORT FOREIGN SCHEMA %s%s FROM SERVER %s INTO %s%s",
-		ident(cmp.Or(imp.Remote, model.NoSchema)), choice, w.nameOf(imp.Server), w.nameOf(imp.Schema), options(imp.Options))
+		ident(cmp.Or(imp.Remote, model.URLSchema)), choice, w.nameOf(imp.Server), w.nameOf(imp.Schema), options(imp.Options))
 }
 
 func (w *writer) table(r *model.Relation) {

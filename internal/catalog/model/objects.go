@@ -96,8 +96,8 @@ type Schema struct{ Entry }
 // Needs implements Object.
 func (*Schema) Needs() []uint32 { return nil }
 
-// NoSchema is how IMPORT FOREIGN SCHEMA spells the empty name, which a URL without a schema gives.
-const NoSchema = "-"
+// URLSchema stands in IMPORT FOREIGN SCHEMA for the schema in the server's URL, whose name may be empty.
+const URLSchema = "-"
 
 // Import is a standing IMPORT FOREIGN SCHEMA, which a refresh repeats.
 type Import struct {
