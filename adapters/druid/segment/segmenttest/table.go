@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/pgweave/pgweave/adapters/druid/build"
 	"github.com/pgweave/pgweave/adapters/druid/schema"
 	"github.com/pgweave/pgweave/fdw/types"
@@ -101,23 +103,32 @@ func (t Table) ByTime() Table {
 	return t
 }
 
-// Builder gives a builder that has all the rows, which came in several batches.
-func (t Table) Builder() (*build.Builder, error) {
-	b, err := build.New(t.Columns)
-	if err != nil {
-		return nil, err
-	}
+// Batches gives the rows in batches of a size.
+func (t Table) Batches(size int) (batches []arrow.RecordBatch, _ error) {
 	var columns []types.Type
 	for _, c := range t.Columns {
 		columns = append(columns, c.Kind.Type())
 	}
-	for rows := range slices.Chunk(t.Rows, 1000) {
+	for rows := range slices.Chunk(t.Rows, size) {
 		batch, err := types.BatchOf(columns, rows)
 		if err != nil {
 			return nil, err
 		}
+		batches = append(batches, batch)
+	}
+	return batches, nil
+}
+
+// Builder gives a builder that has all the rows, which came in several batches.
+func (t Table) Builder() (*build.Builder, error) {
+	b, err := build.New(t.Columns)
+	batches, errBatches := t.Batches(1000)
+	if err := cmp.Or(err, errBatches); err != nil {
+		return nil, err
+	}
+	for _, batch := range batches {
 		// The first half comes as a list of rows, and the rest as a slice of the batch.
-		listed := make([]uint32, len(rows)/2)
+		listed := make([]uint32, batch.NumRows()/2)
 		for i := range listed {
 			listed[i] = uint32(i)
 		}
