@@ -5,7 +5,9 @@
 package build
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -21,6 +23,9 @@ import (
 
 // Builder collects the rows of one segment in memory. It belongs to one goroutine at a time.
 type Builder struct {
+	// Aggregators makes metrics of the numeric columns that it names. The others are dimensions.
+	Aggregators map[string]map[string]any
+
 	described []schema.Column
 	columns   []column
 	time      *times
@@ -148,8 +153,8 @@ func (b *Builder) Memory() int64 {
 
 // Written is what a segment's entry in the metadata needs.
 type Written struct {
-	Size       int64
-	Dimensions []string
+	Size                int64
+	Dimensions, Metrics []string
 }
 
 // Write stores the rows, sorted by time, in a folder that it makes if needed. They must lie
@@ -165,20 +170,25 @@ func (b *Builder) Write(ctx context.Context, dir string, start, end int64) (Writ
 	}
 	w := newWriter(ctx, dir)
 	order := b.time.order()
-	var dimensions []string
+	var written Written
+	aggregators := []map[string]any{}
 	for i, c := range b.columns {
 		name := b.described[i].Name
 		if w.ok() {
 			c.write(w, name, order)
 		}
-		if c != (omitted{}) && name != schema.TimeColumn {
-			dimensions = append(dimensions, name)
+		if aggregator := b.Aggregators[name]; aggregator != nil {
+			written.Metrics, aggregators = append(written.Metrics, name), append(aggregators, aggregator)
+		} else if c != (omitted{}) && name != schema.TimeColumn {
+			written.Dimensions = append(written.Dimensions, name)
 		}
 		b.columns[i] = omitted{}
 	}
-	writeIndex(w, dimensions, start, end)
+	described, errJSON := json.Marshal(aggregators)
+	writeIndex(w, written, described, start, end)
 	size, err := w.finish()
-	return Written{size, dimensions}, err
+	written.Size = size
+	return written, cmp.Or(err, errJSON)
 }
 
 const (
@@ -186,16 +196,16 @@ const (
 	metadataEntry = "metadata.drd"
 )
 
-func writeIndex(w *writer, dimensions []string, start, end int64) {
+func writeIndex(w *writer, written Written, aggregators []byte, start, end int64) {
 	w.begin(indexEntry)
-	for range 2 { // the columns, and the dimensions among them
-		w.list(len(dimensions), false, func(i int) { w.text(dimensions[i]) })
+	for _, names := range [][]string{slices.Concat(written.Metrics, written.Dimensions), written.Dimensions} {
+		w.list(len(names), false, func(i int) { w.text(names[i]) })
 	}
 	w.int64(start)
 	w.int64(end)
 	w.section(func() { w.text(roaringKind) })
 	w.begin(metadataEntry)
-	w.text(`{"container":{},"aggregators":[],"queryGranularity":{"type":"none"},"rollup":false,"ordering":[{"columnName":"__time","order":"ascending"}]}`)
+	w.text(`{"container":{},"aggregators":` + string(aggregators) + `,"queryGranularity":{"type":"none"},"rollup":false,"ordering":[{"columnName":"__time","order":"ascending"}]}`)
 }
 
 // omitted is a column of complex metrics. Bytes that are no valid sketch would fail every query on them.

@@ -42,13 +42,17 @@ type payload struct {
 	Version       string            `json:"version"`
 	LoadSpec      timeline.LoadSpec `json:"loadSpec"`
 	Dimensions    string            `json:"dimensions"`
+	Metrics       string            `json:"metrics"`
 	Shard         any               `json:"shardSpec"`
 	BinaryVersion int               `json:"binaryVersion"`
 	Size          int64             `json:"size"`
 }
 
 func (w *Write) payloadOf(b built) payload {
-	return payload{DataSource: w.Datasource, Interval: b.chunk, LoadSpec: b.spec, Dimensions: strings.Join(b.Dimensions, ","), BinaryVersion: 9, Size: b.Size}
+	return payload{
+		DataSource: w.Datasource, Interval: b.chunk, LoadSpec: b.spec, BinaryVersion: 9, Size: b.Size,
+		Dimensions: strings.Join(b.Dimensions, ","), Metrics: strings.Join(b.Metrics, ","),
+	}
 }
 
 // Commit publishes the changes, all or none. After an error it removes the stored segments,

@@ -49,12 +49,13 @@ type Write struct {
 	chunker *chunker
 	sizes   sizes
 
-	columns    []schema.Column
-	timeColumn int
-	window     window
-	chunks     []timeline.Interval // those that have new rows, in order
-	latest     timeline.Interval   // the chunk of the last row
-	unordered  bool                // a row has come after one of a later chunk
+	columns     []schema.Column
+	timeColumn  int
+	aggregators map[string]map[string]any
+	window      window
+	chunks      []timeline.Interval // those that have new rows, in order
+	latest      timeline.Interval   // the chunk of the last row
+	unordered   bool                // a row has come after one of a later chunk
 
 	mutex   sync.Mutex
 	journal *journal
@@ -142,7 +143,7 @@ func (w *Write) use(ctx context.Context, columns []schema.Column) error {
 		return err
 	}
 	w.columns, w.timeColumn = columns, slices.IndexFunc(columns, func(c schema.Column) bool { return c.Kind == schema.Time })
-	return nil
+	return w.findAggregators(ctx)
 }
 
 func (w *Write) widen(batch arrow.RecordBatch, given []int) arrow.RecordBatch {
@@ -181,6 +182,7 @@ func (w *Write) store(ctx context.Context, chunk timeline.Interval, builder *bui
 	if err := w.note(spec); err != nil {
 		return err
 	}
+	builder.Aggregators = w.aggregators
 	segment := built{chunk: chunk, spec: spec}
 	if err := w.Store.Put(ctx, spec, builder.Memory(), func(folder string) (err error) {
 		segment.Written, err = builder.Write(ctx, folder, chunk.Start, chunk.End)

@@ -38,11 +38,14 @@ func (s *Segment) loadV9(files folder) {
 	}
 	s.start, s.end = index.int64(), index.int64()
 
-	var metadata struct{ Ordering ordering }
+	var metadata struct {
+		Ordering    ordering
+		Aggregators []map[string]any
+	}
 	if data := s.entries["metadata.drd"]; len(data) > 0 {
 		parseJSON("metadata.drd", data, &metadata)
 	}
-	s.sorted = metadata.Ordering == nil || metadata.Ordering.byTime()
+	s.sorted, s.aggregators = metadata.Ordering == nil || metadata.Ordering.byTime(), metadata.Aggregators
 }
 
 // loadSmoosh reads the table of contents, whose lines after the first are name,chunk,start,end.
@@ -89,8 +92,8 @@ type v10Header struct {
 		Schema struct {
 			Type                     string
 			Ordering                 ordering
+			Aggregators              []map[string]any
 			Columns, GroupingColumns []string // the second with rollup
-			Aggregators              []struct{ Name string }
 		}
 	}
 }
@@ -124,10 +127,11 @@ func (s *Segment) loadV10(r *reader) {
 	if schema.Type != "base-table" && schema.Type != "base-table-rollup" {
 		unknown("a table of the kind %q", schema.Type)
 	}
-	s.sorted, s.base = schema.Ordering.byTime(), "__base/"
+	s.sorted, s.base, s.aggregators = schema.Ordering.byTime(), "__base/", schema.Aggregators
 	names := slices.Concat([]string{TimeColumn}, schema.Columns, schema.GroupingColumns)
 	for _, metric := range schema.Aggregators {
-		names = append(names, metric.Name)
+		name, _ := metric["name"].(string)
+		names = append(names, name)
 	}
 	for _, name := range names {
 		d := header.ColumnDescriptors[s.base+name]

@@ -22,12 +22,13 @@ type Segment struct {
 	users atomic.Int64 // the running guards, and 1 until Close
 	once  sync.Once
 
-	entries    map[string][]byte
-	base       string                 // what precedes a column's name in its entry's
-	names      []string               // of the columns
-	described  map[string]*descriptor // nil for a column whose entry begins with its descriptor
-	start, end int64
-	sorted     bool
+	entries     map[string][]byte
+	base        string                 // what precedes a column's name in its entry's
+	names       []string               // of the columns
+	described   map[string]*descriptor // nil for a column whose entry begins with its descriptor
+	start, end  int64
+	sorted      bool
+	aggregators []map[string]any
 
 	rows    int
 	time    *Longs
@@ -72,6 +73,16 @@ func (s *Segment) Interval() (start, end int64) { return s.start, s.end }
 
 // SortedByTime says whether the rows are in ascending order of time.
 func (s *Segment) SortedByTime() bool { return s.sorted }
+
+// Aggregator gives the JSON object that says how a metric rolls up, or nil for any other column.
+func (s *Segment) Aggregator(name string) map[string]any {
+	for _, aggregator := range s.aggregators {
+		if aggregator["name"] == name {
+			return aggregator
+		}
+	}
+	return nil
+}
 
 // Size counts the mapped bytes.
 func (s *Segment) Size() (size int64) {

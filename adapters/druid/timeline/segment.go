@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // Segment is a published segment, as Druid's metadata describes it.
@@ -15,9 +16,23 @@ type Segment struct {
 	LoadSpec   LoadSpec `json:"loadSpec"`
 	Shard      Shard    `json:"shardSpec"`
 	Size       int64    `json:"size"` // of its files, unzipped
+	Metrics    names    `json:"metrics"`
 
 	// ID is Druid's name for the segment.
 	ID string `json:"-"`
+}
+
+// names is a list of columns.
+type names []string
+
+// UnmarshalJSON also takes them in one string with commas, as Druid writes them.
+func (n *names) UnmarshalJSON(data []byte) error {
+	var joined string
+	if json.Unmarshal(data, &joined) != nil {
+		return json.Unmarshal(data, (*[]string)(n))
+	}
+	*n = strings.FieldsFunc(joined, func(r rune) bool { return r == ',' })
+	return nil
 }
 
 // LoadSpec says where a segment's files are. Its type tells which fields are set.
