@@ -10,19 +10,20 @@ LINT_VERSION := 2.16.0
 LINT := $(CACHE)/bin/golangci-lint
 
 # Each folder in the cache, with the conda-forge packages that it holds.
-SERVERS := kubernetes postgres17 mongodb7 mongodb8 mysql8 seaweedfs
+SERVERS := kubernetes postgres17 mongodb7 mongodb8 mysql8 prometheus seaweedfs
 kubernetes := kubernetes-helm kubernetes-server etcd
 postgres17 := postgresql=17
 mongodb7 := mongodb=7.0 mongo-tools
 mongodb8 := mongodb=8.0
 mysql8 := mysql-server=8.4
+prometheus := prometheus
 seaweedfs := seaweedfs=4
 trino434 := trino-server=434
 java17 := openjdk=17
 java25 := openjdk=25 maven
 clients := python=3.15 pip psqlodbc=17
 
-.PHONY: build install dist test quick lint bench servers clients druid linter
+.PHONY: build install dist test quick race lint bench servers clients druid linter
 
 build:
 	go build -o bin/pgweave ./cmd/proxy
@@ -46,6 +47,14 @@ test: servers clients druid
 # The text cases, and the packages that need no MongoDB or MySQL of their own.
 quick: servers
 	go test ./e2e $$(go list ./... | grep -v -e /e2e -e /adapters -e /fdwtest)
+
+# The server is built with the race detector, and so are the tests that run its code themselves.
+# RACE_E2E=./e2e/... runs all the end-to-end tests on it.
+RACE_E2E := ./e2e ./e2e/server ./e2e/operations ./e2e/catalog ./e2e/engine ./fdw/fdwtest
+race: servers
+	go build -race -ldflags=-w -o bin/pgweave-race ./cmd/proxy
+	go test -race -ldflags=-w -vet=off ./wire ./internal/... ./adapters/internal/... ./adapters/mongodb/remote
+	TEST_PGWEAVE_BINARY=$(CURDIR)/bin/pgweave-race go test -timeout 0 -vet=off $(RACE_E2E)
 
 lint: linter clients
 	go vet ./...

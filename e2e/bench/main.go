@@ -28,6 +28,7 @@ var parts = []part{
 	{"listing", listing},
 	{"inference", inference},
 	{"drain", drain},
+	{"operations", operations},
 	{"scaling", scaling},
 	{"druid", druidClicks},
 	{"druid-wide", druidWide},
