@@ -139,7 +139,7 @@ type Finder interface {
 
 // PartialAggregator is a Source that cheaply groups each piece of a table on its own.
 // When it refuses an Aggregate, it is offered a Partial one, over a Scan whose filters
-// may be inexact. That has columns or plan.SameUnit as keys, and calls over columns.
+// may be inexact. That has columns, plan.SameUnit or plan.MemberText as keys, and calls over columns.
 type PartialAggregator interface {
 	AggregatesInParts()
 }

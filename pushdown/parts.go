@@ -32,6 +32,8 @@ func (p *planner) aggregateInParts(original *plan.Aggregate) plan.Node {
 	if averages, _ = p.spellOutAverages(n, true).(*plan.Project); averages != nil {
 		n = averages.Input.(*plan.Aggregate)
 	}
+	members := &members{planner: p, of: plan.ColumnsOf(scan)}
+	n, conds = plan.MapExprs(n, members.replace).(*plan.Aggregate), mapSlice(conds, members.replace)
 	s := split{planner: p, partial: &plan.Aggregate{Input: scan, Partial: true}, final: &plan.Aggregate{Sets: n.Sets}, filtersLate: true}
 	columns, readers := plan.ColumnsOf(scan), slices.Concat(conds, plan.Exprs(&plan.Project{Items: n.Groups}))
 	for _, call := range n.Calls {
@@ -44,6 +46,7 @@ func (p *planner) aggregateInParts(original *plan.Aggregate) plan.Node {
 		readers = append(readers, plan.Exprs(&plan.Aggregate{Calls: []plan.AggregateCall{call}})...)
 	}
 	s.keyBy(scan.Output(), readers)
+	s.partial.Groups = append(s.partial.Groups, members.items...)
 	byKeys := func(e plan.Expr) plan.Expr { return plan.Substitute(e, s.keys) }
 	keyed := plan.MapExprs(n, byKeys).(*plan.Aggregate)
 	s.final.Groups = keyed.Groups
@@ -64,6 +67,27 @@ func (p *planner) aggregateInParts(original *plan.Aggregate) plan.Node {
 		return withInput(averages, result)
 	}
 	return result
+}
+
+// members gives a column to each plan.MemberText of a scan, which makes a far smaller key than its document.
+type members struct {
+	*planner
+	of    plan.ColumnSet
+	items []plan.Item
+}
+
+func (m *members) replace(e plan.Expr) plan.Expr {
+	return plan.Replace(e, func(e plan.Expr) plan.Expr {
+		document, keys := plan.MemberText(e)
+		if document == nil || !m.of[document.ID] {
+			return nil
+		}
+		at := slices.IndexFunc(m.items, func(item plan.Item) bool { return plan.Equal(item.Expr, e) })
+		if at < 0 {
+			at, m.items = len(m.items), append(m.items, plan.Item{Column: m.plan.NewColumn(keys[len(keys)-1], e.Type()), Expr: e})
+		}
+		return m.items[at].Column
+	})
 }
 
 // flattened rewrites an aggregate, and the filters beneath it, over the columns of the

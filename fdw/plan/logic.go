@@ -240,3 +240,21 @@ func (op CompareOp) Holds(order int) bool {
 
 // KeyExprs lists the expressions of sort keys.
 func KeyExprs(keys []SortKey) []Expr { return mapSlice(keys, func(k SortKey) Expr { return k.Expr }) }
+
+// MemberText recognises column -> 'a' ->> 'b' on jsonb, with any number of constant keys.
+func MemberText(e Expr) (column *Column, keys []string) {
+	for sig := "->>(jsonb,text)"; ; sig = "->(jsonb,text)" {
+		call, ok := e.(*Call)
+		if !ok || call.Func.Sig != sig {
+			return nil, nil
+		}
+		key, ok := call.Args[1].(*Const)
+		if !ok || key.Value == nil {
+			return nil, nil
+		}
+		e, keys = call.Args[0], slices.Insert(keys, 0, key.Value.(string))
+		if column, ok := e.(*Column); ok {
+			return column, keys
+		}
+	}
+}

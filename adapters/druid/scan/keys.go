@@ -19,10 +19,12 @@ type key interface {
 	arrays(codes []uint32) []arrow.Array
 }
 
-// keySpec is a column to group by. With a unit, it is plan.SameUnit of the time.
+// keySpec is a column to group by.
 type keySpec struct {
 	column schema.Column
-	unit   string
+	unit   string   // for plan.SameUnit of the time
+	member []string // for plan.MemberText of a jsonb
+	label  string
 }
 
 // maxDirect bounds the groups that get a place before any row has them.
@@ -32,9 +34,13 @@ const maxDirect = 1 << 20
 func (c *cursors) newKey(specs []keySpec, zone *time.Location, direct int) key {
 	last := specs[len(specs)-1]
 	var k key
-	switch column := c.column(last.column).(type) {
+	column := c.column(last.column)
+	if last.member != nil {
+		column = newMember(c, last.column, last.member)
+	}
+	switch column := column.(type) {
 	case *texts:
-		if k = (idKey{column}); !column.stored || k.size() > direct {
+		if k = (idKey{column}); column.stored && k.size() > direct || !column.stored && last.member == nil {
 			k = &sparseKey{of: k}
 		}
 	case ordered:
@@ -53,8 +59,8 @@ func (c *cursors) newKey(specs []keySpec, zone *time.Location, direct int) key {
 // isFixed reports whether a key's size is known before its first row.
 func isFixed(k key) bool {
 	pair, _ := k.(*pairKey)
-	_, ids := k.(idKey)
-	return ids || pair != nil && pair.direct
+	ids, ok := k.(idKey)
+	return ok && ids.stored || pair != nil && pair.direct
 }
 
 // idKey groups by the ids in a dictionary.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/pgweave/pgweave/adapters/druid/schema"
 	"github.com/pgweave/pgweave/adapters/druid/segment"
-	"github.com/pgweave/pgweave/fdw/types"
 )
 
 // ordered is a column of numbers or times, seen as integers in PostgreSQL's order of its values.
@@ -118,11 +117,12 @@ func (n *numbers[T]) nulls(w window) flags {
 	}
 	nulls := sized(&n.flags, w.len())
 	for i := range nulls {
-		row := uint(w.row(i))
-		nulls[i] = uint8(n.missing[row/64] >> (row % 64) & 1)
+		nulls[i] = bitAt(n.missing, w.row(i))
 	}
 	return nulls
 }
+
+func bitAt(set []uint64, row int) uint8 { return uint8(set[uint(row)/64] >> (uint(row) % 64) & 1) }
 
 func (n *numbers[T]) ordinals(w window) []int64 {
 	if longs, ok := any(n).(*numbers[int64]); ok {
@@ -151,11 +151,10 @@ func (*instants) nulls(window) flags { return nil }
 func (t *instants) ordinals(w window) []int64 {
 	micros := sized(&t.micros, w.len())
 	for i, millis := range fetch(t.cursor, w, &t.buffer) {
-		if millis < int64(types.FirstTimestamp/1000) || millis >= int64(types.EndTimestamp/1000) {
-			t.fail(types.ErrTimestampRange)
-			millis = 0
+		at, err := schema.Instant(millis)
+		if micros[i] = int64(at); err != nil {
+			t.fail(err)
 		}
-		micros[i] = millis * 1000
 	}
 	return micros
 }

@@ -62,7 +62,12 @@ func Compile(env *types.Env, node plan.Node) (*Plan, error) {
 
 func (p *Plan) groupBy(all where.Columns, n *plan.Aggregate) error {
 	for _, group := range n.Groups {
-		spec, e := keySpec{}, group.Expr
+		spec, e := keySpec{label: plan.Describe(group.Expr)}, group.Expr
+		if document, keys := plan.MemberText(e); document != nil {
+			spec.column, spec.member = all[document.ID], keys
+			p.keys = append(p.keys, spec)
+			continue
+		}
 		if call, ok := e.(*plan.Call); ok && call.Func == plan.SameUnit {
 			spec.unit, e = call.Args[0].(*plan.Const).Value.(string), call.Args[1]
 		}
@@ -119,7 +124,7 @@ func (p *Plan) Counting() *Plan {
 func (p *Plan) String() string {
 	outputs, groups := mapped(p.fields, func(c schema.Column) string { return c.Name }), ""
 	if p.grouped {
-		outputs = mapped(p.keys, func(k keySpec) string { return strings.TrimPrefix(k.unit+" of "+k.column.Name, " of ") })
+		outputs = mapped(p.keys, func(k keySpec) string { return k.label })
 		if len(outputs) > 0 {
 			groups = ", grouped by " + strings.Join(outputs, ", ")
 		}

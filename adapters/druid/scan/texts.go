@@ -33,6 +33,8 @@ type learnt struct {
 	ids    map[string]uint32
 }
 
+func newLearnt() *learnt { return &learnt{values: []string{""}, ids: map[string]uint32{}} }
+
 func (d *learnt) Len() int                         { return len(d.values) }
 func (d *learnt) HasNull() bool                    { return true }
 func (d *learnt) Append(dst []byte, id int) []byte { return append(dst, d.values[id]...) }
@@ -67,16 +69,20 @@ func newTexts(c *cursors, wanted schema.Column) *texts {
 		t.ids = func(w window) []uint32 { return fetch(cursor, w, &buffer) }
 		return t
 	}
-	value, seen := c.converted(wanted), &learnt{values: []string{""}, ids: map[string]uint32{}}
-	t.dictionary = seen
-	t.ids = func(w window) []uint32 {
+	value, seen := c.converted(wanted), newLearnt()
+	t.dictionary, t.ids = seen, rowByRow(func(row int) uint32 { return seen.id(value(row)) })
+	return t
+}
+
+func rowByRow(id func(row int) uint32) func(window) []uint32 {
+	var buffer []uint32
+	return func(w window) []uint32 {
 		ids := sized(&buffer, w.len())
 		for i := range ids {
-			ids[i] = seen.id(value(w.row(i)))
+			ids[i] = id(w.row(i))
 		}
 		return ids
 	}
-	return t
 }
 
 func (t *texts) nulls(w window) flags {

@@ -4,13 +4,15 @@ package segment
 type Documents struct {
 	raw    *blobs  // each row in Smile
 	fields *fields // if the rows were left out
+	member func(path string) *Member
 }
 
 func readDocuments(r *reader, side sides, p *part) *Documents {
+	member := memberReader(*r, side, p)
 	if _, ok := r.segment.entries[side.base+".__raw"]; !ok {
-		return &Documents{fields: readFields(r, side, p)}
+		return &Documents{fields: readFields(r, side, p), member: member}
 	}
-	return &Documents{raw: readBlobs(side, "__raw", p)}
+	return &Documents{raw: readBlobs(side, "__raw", p), member: member}
 }
 
 func readOldDocuments(r *reader) *Documents {
