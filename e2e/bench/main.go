@@ -32,6 +32,7 @@ var parts = []part{
 	{"scaling", scaling},
 	{"druid", druidClicks},
 	{"druid-wide", druidWide},
+	{"load", loadPart},
 	{"workload", workload},
 	{"extract", extract},
 	{"relay", relayedWorkload},

@@ -27,6 +27,14 @@ func (b *bench) startTrinos() ([]*trino, error) {
 		catalogs["rel_"+string(name)] = fmt.Sprintf(
 			"connector.name=postgresql\nconnection-url=jdbc:postgresql://%s/postgres\nconnection-user=postgres\nconnection-password=%s", l.postgres, l.password)
 	}
+	if b.parts.selects("load") {
+		address, err := loadMySQL()
+		if err != nil {
+			return nil, err
+		}
+		password, _ := address.User.Password()
+		catalogs["my"] = fmt.Sprintf("connector.name=mysql\nconnection-url=jdbc:mysql://%s\nconnection-user=root\nconnection-password=%s", address.Host, password)
+	}
 	var all []*trino
 	for _, version := range b.trinos {
 		log.Printf("starting Trino %s", version)

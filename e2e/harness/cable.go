@@ -12,11 +12,12 @@ import (
 type Cable struct {
 	Address string // host:port, in place of the source's
 
-	open    atomic.Int64
-	mu      sync.Mutex
-	carried int64
-	at      int64
-	fault   Fault
+	open     atomic.Int64
+	bothWays atomic.Bool
+	mu       sync.Mutex
+	carried  int64
+	at       int64
+	fault    Fault
 }
 
 // Fault is what happens to a connection. It gives false to end it, and may block to stall it.
@@ -54,6 +55,9 @@ func (c *Cable) FailAfter(bytes int64, fault Fault) {
 	c.carried, c.at, c.fault = 0, bytes, fault
 }
 
+// CountBothWays makes new connections count what the source receives too, so that a fault can come within a write.
+func (c *Cable) CountBothWays() { c.bothWays.Store(true) }
+
 // Mend forgets a planned fault. It gives the bytes that the source has sent since the last call or plan.
 func (c *Cable) Mend() (carried int64) {
 	c.mu.Lock()
@@ -87,21 +91,28 @@ func (c *Cable) forward(client *net.TCPConn, source string) {
 	// With a small buffer, the source is still at work when the fault comes.
 	_ = server.(*net.TCPConn).SetReadBuffer(256 << 10)
 	go func() {
-		_, _ = io.Copy(server, client)
-		server.Close()
+		defer server.Close()
+		c.pump(server, client, client, c.bothWays.Load())
 	}()
+	c.pump(client, server, client, true)
+}
+
+func (c *Cable) pump(to io.Writer, from io.Reader, client *net.TCPConn, counted bool) {
 	for buffer := make([]byte, 64<<10); ; {
-		n, err := server.Read(buffer)
+		n, err := from.Read(buffer)
 		if err != nil {
 			return
 		}
-		before, fault := c.carry(n)
-		_, err = client.Write(buffer[:before])
+		before, fault := n, Fault(nil)
+		if counted {
+			before, fault = c.carry(n)
+		}
+		_, err = to.Write(buffer[:before])
 		if fault != nil {
 			if !fault(client) {
 				return
 			}
-			_, err = client.Write(buffer[before:n])
+			_, err = to.Write(buffer[before:n])
 		}
 		if err != nil {
 			return

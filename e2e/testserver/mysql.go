@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	sharedMySQL   = sync.OnceValues(startMySQL)
+	sharedMySQL   = sync.OnceValues(func() (url.URL, error) { return StartMySQL() })
 	sharedMariaDB = sync.OnceValues(startMariaDB)
 )
 
@@ -37,7 +37,7 @@ func ConnectMySQL(t testing.TB, address string) *sql.DB {
 	if err != nil {
 		t.Fatal(err)
 	}
-	db, err := openMySQL(*u)
+	db, err := OpenMySQL(*u)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +45,8 @@ func ConnectMySQL(t testing.TB, address string) *sql.DB {
 	return db
 }
 
-func openMySQL(u url.URL) (*sql.DB, error) {
+// OpenMySQL is ConnectMySQL outside a test.
+func OpenMySQL(u url.URL) (*sql.DB, error) {
 	config := mysql.NewConfig()
 	config.Net, config.Addr, config.DBName = "tcp", u.Host, strings.TrimPrefix(u.Path, "/")
 	config.User, config.MultiStatements, config.InterpolateParams = u.User.Username(), true, true
@@ -61,7 +62,7 @@ func openMySQL(u url.URL) (*sql.DB, error) {
 }
 
 func execMySQL(ctx context.Context, u url.URL, statement string) error {
-	db, err := openMySQL(u)
+	db, err := OpenMySQL(u)
 	if err != nil {
 		return err
 	}
@@ -84,13 +85,14 @@ func newMySQLDatabase(t testing.TB, server func() (url.URL, error)) string {
 	return u.String()
 }
 
-func startMySQL() (url.URL, error) {
+// StartMySQL starts a MySQL 8 of the caller's own, and gives its URL, without a database.
+func StartMySQL(options ...string) (url.URL, error) {
 	mysqld, err := Program("mysql8", "mysqld")
 	if err != nil {
 		return url.URL{}, err
 	}
 	return startMySQLFamily([]string{mysqld, "--no-defaults", "--initialize-insecure"}, mysqld,
-		"--mysqlx=OFF", "--skip-log-bin", "--innodb-redo-log-capacity=8M")
+		append([]string{"--mysqlx=OFF", "--skip-log-bin", "--innodb-redo-log-capacity=8M"}, options...)...)
 }
 
 func startMariaDB() (url.URL, error) {

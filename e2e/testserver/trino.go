@@ -55,7 +55,7 @@ query.max-memory-per-node=4GB
 		errs = append(errs, os.WriteFile(filepath.Join(dir, "etc", "catalog", name+".properties"), []byte(properties), 0o600))
 	}
 	// The PostgreSQL connector needs the geometry type.
-	for _, plugin := range []string{"mongodb", "postgresql", "geospatial"} {
+	for _, plugin := range []string{"mongodb", "mysql", "postgresql", "geospatial"} {
 		errs = append(errs, os.Symlink(filepath.Join(home, "plugin", plugin), filepath.Join(dir, "plugin", plugin)))
 	}
 	if err := errors.Join(errs...); err != nil {

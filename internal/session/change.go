@@ -134,8 +134,8 @@ func (x *execution) wholeChange(command string, bound *sqlfront.Write) (none fdw
 
 func (x *execution) editRows(c change) (int64, error) {
 	reader, err := x.open(c.rows)
-	if _, whole := reader.(*spooled); err == nil && !whole {
-		reader, err = orNil(x.spool(x.ctx, reader, c.rows.Root.Output()))
+	if err == nil {
+		reader, err = x.inFull(reader, c.rows)
 	}
 	if err != nil {
 		return 0, err

@@ -234,7 +234,7 @@ func (x *execution) open(bound *plan.Query) (fdw.Reader, error) {
 	if !x.readsThroughWrites(bound) {
 		return reader, nil
 	}
-	return orNil(x.spool(x.ctx, reader, bound.Root.Output())) // before the next write changes what it sees
+	return x.inFull(reader, bound) // before the next write changes what it sees
 }
 
 // each runs a query to its end.

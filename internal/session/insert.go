@@ -33,6 +33,9 @@ func (x *execution) insertRows(insert *sqlfront.Write) (int64, error) {
 		return 0, err
 	}
 	reader, err := x.open(insert.Query)
+	if w := x.tx.writes; err == nil && w != nil && w.options.Partial && readsServer(insert.Query, w.server) {
+		reader, err = x.inFull(reader, insert.Query) // or it might meet the rows that it has written
+	}
 	if err != nil {
 		return 0, err
 	}

@@ -47,14 +47,20 @@ func (x *execution) ownSource(table *plan.Table) (fdw.Source, error) {
 func (w *writes) reader() fdw.Source { return cmp.Or(w.view, w.options.Snapshot, w.source) }
 
 // readsThroughWrites reports whether a query shares its connection with the writes.
-func (x *execution) readsThroughWrites(bound *plan.Query) (reads bool) {
-	if x.own.writes != nil && x.own.view != nil {
-		plan.Walk(bound.Root, func(node plan.Node) {
-			scan, ok := node.(*plan.Scan)
-			reads = reads || ok && scan.Table.Server == x.own.server
-		})
+func (x *execution) readsThroughWrites(bound *plan.Query) bool {
+	return x.own.writes != nil && x.own.view != nil && readsServer(bound, x.own.server)
+}
+
+func readsServer(bound *plan.Query, server string) bool {
+	return slices.ContainsFunc(bound.Reads, func(read *plan.Read) bool { return read.Table.Server == server })
+}
+
+// inFull gives a reader of a query's result that no longer needs its sources.
+func (x *execution) inFull(reader fdw.Reader, bound *plan.Query) (fdw.Reader, error) {
+	if _, already := reader.(*spooled); already {
+		return reader, nil
 	}
-	return reads
+	return orNil(x.spool(x.ctx, reader, bound.Root.Output()))
 }
 
 // spool reads a result to its end, and closes it.
