@@ -57,7 +57,7 @@ func run(ctx context.Context, o *options) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	samples, err := demo.Sources(dir)
+	samples, err := demo.Sources(ctx, dir)
 	if err != nil {
 		return err
 	}

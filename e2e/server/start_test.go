@@ -93,6 +93,9 @@ func TestDemo(t *testing.T) {
 	if got := psql(t, url, totals); got != "count\n2000\n(1 row)\n" {
 		t.Errorf("orders whose items add up: %s", got)
 	}
+	if got := psql(t, url, "SELECT count(*), count(DISTINCT page) FROM web.views"); got != "count|count\n10000|6\n(1 row)\n" {
+		t.Errorf("the page views: %s", got)
+	}
 	process.StopWith(syscall.SIGINT)
 	if left := must(os.ReadDir(home))(t); len(left) > 0 {
 		t.Errorf("the demo left %s behind", left[0].Name())

@@ -1,8 +1,9 @@
-// Package demo makes the sample sources of --demo: a shop's orders as documents, and
-// its customers as a relational table.
+// Package demo makes the sample sources of --demo: a shop's orders as documents, its
+// customers as a relational table, and the views of its pages as a Druid segment.
 package demo
 
 import (
+	"context"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -16,20 +17,21 @@ import (
 
 const orderCount = 2000
 
-// Join is a query over both sources.
-const Join = `SELECT c.name, o."ship.city", count(*) AS orders, sum(o.total) AS revenue
+// Join is a query over all the sources.
+const Join = `SELECT c.name, o."ship.city", v.views, count(*) AS orders, sum(o.total) AS revenue
 FROM shop.orders o JOIN crm.customers c ON c.id = o.customer_id
+JOIN (SELECT customer_id, count(*) AS views FROM web.views GROUP BY 1) v USING (customer_id)
 WHERE o.status = 'delivered'
-GROUP BY 1, 2 ORDER BY revenue DESC LIMIT 5;`
+GROUP BY 1, 2, 3 ORDER BY revenue DESC LIMIT 5;`
 
 // Invitation tells the user how to connect, and what to try.
 func Invitation(user, password, address string) string {
 	connection := url.URL{Scheme: "postgres", User: url.UserPassword(user, password), Host: address, Path: "demo"}
-	return fmt.Sprintf("Connect:\n\npsql '%s'\n\nThen join the orders (documents) with the customers (a table):\n\n%s\n\n", &connection, Join)
+	return fmt.Sprintf("Connect:\n\npsql '%s'\n\nThen join the orders (documents) with the customers (a table) and their page views (a Druid segment):\n\n%s\n\n", &connection, Join)
 }
 
-// Sources writes the documents beneath a folder, and returns the values for --source.
-func Sources(dir string) ([]string, error) {
+// Sources writes the documents and the segment beneath a folder, and returns the values for --source.
+func Sources(ctx context.Context, dir string) ([]string, error) {
 	dump := filepath.Join(dir, "dump", "shop")
 	if err := os.MkdirAll(dump, 0o700); err != nil {
 		return nil, err
@@ -43,8 +45,12 @@ func Sources(dir string) ([]string, error) {
 		}
 		data = append(data, document...)
 	}
-	shop := url.URL{Scheme: "mongodump", Path: filepath.ToSlash(dump)}
-	return []string{"shop=" + shop.String(), "crm=sample://crm"}, os.WriteFile(filepath.Join(dump, "orders.bson"), data, 0o600)
+	list, err := writeViews(ctx, random, filepath.Join(dir, "web"))
+	if err != nil {
+		return nil, err
+	}
+	shop, web := url.URL{Scheme: "mongodump", Path: filepath.ToSlash(dump)}, url.URL{Scheme: "druid", Path: filepath.ToSlash(list)}
+	return []string{"shop=" + shop.String(), "crm=sample://crm", "web=" + web.String()}, os.WriteFile(filepath.Join(dump, "orders.bson"), data, 0o600)
 }
 
 var (

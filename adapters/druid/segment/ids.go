@@ -3,6 +3,7 @@ package segment
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // anyID is the limit for integers that are not ids.
@@ -36,55 +37,63 @@ func newIDs(name string, length, width int, bigEndian bool, limit int) *sequence
 	return s
 }
 
-// widen converts most of a run of little-endian ids, two to a word. It says how many, and
-// whether all are below the limit: adding bias to one that is not sets its top bit.
+// widen converts little-endian ids, a multiple of eight. It says how many it converted, and whether all are below the limit.
 func widen(dst []uint32, src []byte, width int, limit uint32) (int, bool) {
-	const tops = 1<<63 | 1<<31
-	le := binary.LittleEndian
-	bias := uint64(1<<31-limit) * (1<<32 + 1)
-	out := recast[byte](dst)
-	var seen uint64
+	n := min(len(dst), (len(src)-1)/width) &^ 7 // ids of three bytes are loaded as four
 	switch width {
 	case 1:
-		for ; len(out) >= 32 && len(src) >= 8; out, src = out[32:], src[8:] {
-			// The product has a copy of the word 24 bits up, which leaves every second byte where it belongs.
-			const mask = 0xFF<<32 | 0xFF
-			w := le.Uint64(src)
-			a, b := w&0xFFFF*(1<<24+1)&mask, w>>16&0xFFFF*(1<<24+1)&mask
-			c, d := w>>32&0xFFFF*(1<<24+1)&mask, w>>48*(1<<24+1)&mask
-			le.PutUint64(out, a)
-			le.PutUint64(out[8:], b)
-			le.PutUint64(out[16:], c)
-			le.PutUint64(out[24:], d)
-			seen |= (a + bias) | (b + bias) | (c + bias) | (d + bias)
-		}
+		return n, widen8(dst[:n], src, limit)
 	case 2:
-		for ; len(out) >= 16 && len(src) >= 8; out, src = out[16:], src[8:] {
-			const mask = 0xFFFF<<32 | 0xFFFF
-			w := le.Uint64(src)
-			low, high := w&math.MaxUint32, w>>32
-			a, b := (low|low<<16)&mask, (high|high<<16)&mask
-			le.PutUint64(out, a)
-			le.PutUint64(out[8:], b)
-			seen |= (a + bias) | (b + bias)
-		}
+		return n, widen16(dst[:n], src, limit)
 	case 3:
-		for ; len(out) >= 16 && len(src) >= 14; out, src = out[16:], src[12:] {
-			const mask = 0xFFFFFF
-			v, w := le.Uint64(src), le.Uint64(src[6:])
-			a, b := v&mask|v<<8&(mask<<32), w&mask|w<<8&(mask<<32)
-			le.PutUint64(out, a)
-			le.PutUint64(out[8:], b)
-			seen |= (a + bias) | (b + bias)
-		}
-	default:
-		for ; len(out) >= 8 && len(src) >= 8; out, src = out[8:], src[8:] {
-			w := le.Uint64(src)
-			le.PutUint64(out, w)
-			seen |= w | (w + bias)
-		}
+		return n, widen24(dst[:n], src, limit)
 	}
-	return len(dst) - len(out)/4, seen&tops == 0
+	copy(recast[byte](dst[:n]), src)
+	return n, n == 0 || slices.Max(dst[:n]) < limit
+}
+
+// The widen functions test several ids at once, each in a lane of a word: adding the bias to one
+// that is not below the limit sets the bit above it.
+
+func widen8(dst []uint32, src []byte, limit uint32) bool {
+	const lanes = 0x0001_0001_0001_0001
+	bias := uint64(1<<8-min(limit, 1<<8)) * lanes
+	var seen uint64
+	for i := 0; i+8 <= len(dst); i += 8 {
+		d, s := (*[8]uint32)(dst[i:i+8]), (*[8]byte)(src[i:i+8])
+		w := binary.LittleEndian.Uint64(s[:])
+		seen |= (w&(0xFF*lanes) + bias) | (w>>8&(0xFF*lanes) + bias)
+		d[0], d[1], d[2], d[3] = uint32(s[0]), uint32(s[1]), uint32(s[2]), uint32(s[3])
+		d[4], d[5], d[6], d[7] = uint32(s[4]), uint32(s[5]), uint32(s[6]), uint32(s[7])
+	}
+	return seen&(lanes<<8) == 0
+}
+
+func widen16(dst []uint32, src []byte, limit uint32) bool {
+	const lanes, mask = 1<<32 + 1, 0xFFFF<<32 + 0xFFFF
+	le, bias := binary.LittleEndian, uint64(1<<16-min(limit, 1<<16))*lanes
+	var seen uint64
+	for i := 0; i+8 <= len(dst); i += 8 {
+		d, s := (*[8]uint32)(dst[i:i+8]), (*[16]byte)(src[2*i:2*i+16])
+		v, w := le.Uint64(s[:]), le.Uint64(s[8:])
+		seen |= (v&mask + bias) | (v>>16&mask + bias) | (w&mask + bias) | (w>>16&mask + bias)
+		d[0], d[1], d[2], d[3] = uint32(le.Uint16(s[:])), uint32(le.Uint16(s[2:])), uint32(le.Uint16(s[4:])), uint32(le.Uint16(s[6:]))
+		d[4], d[5], d[6], d[7] = uint32(le.Uint16(s[8:])), uint32(le.Uint16(s[10:])), uint32(le.Uint16(s[12:])), uint32(le.Uint16(s[14:]))
+	}
+	return seen&(lanes<<16) == 0
+}
+
+func widen24(dst []uint32, src []byte, limit uint32) bool {
+	const mask = 1<<24 - 1
+	le, bias := binary.LittleEndian, 1<<24-min(limit, 1<<24)
+	var seen uint32
+	for i := 0; i+4 <= len(dst); i += 4 {
+		d, s := (*[4]uint32)(dst[i:i+4]), (*[13]byte)(src[3*i:3*i+13])
+		d0, d1, d2, d3 := le.Uint32(s[:])&mask, le.Uint32(s[3:])&mask, le.Uint32(s[6:])&mask, le.Uint32(s[9:])&mask
+		d[0], d[1], d[2], d[3] = d0, d1, d2, d3
+		seen |= (d0 + bias) | (d1 + bias) | (d2 + bias) | (d3 + bias)
+	}
+	return seen>>24 == 0
 }
 
 func readCompressedIDs(r *reader, p *part, limit int) *sequence[uint32] {

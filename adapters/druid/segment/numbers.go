@@ -95,18 +95,15 @@ func readLongEncoding(r *reader, s *sequence[int64]) {
 		r.version("table encoding", 1, 1)
 		size := r.count()
 		check(size <= 256, "%q has a table of %d numbers", s.name, size)
-		table := make([]int64, size)
-		for i := range table {
+		table := new([256]int64)
+		for i := range size {
 			table[i] = r.int64()
 		}
 		s.bits = packedWidths[slices.IndexFunc(packedWidths, func(bits int) bool { return size <= 1<<bits })]
 		s.expand = func(dst []int64, block []byte, first int) {
 			unpackBits(dst, block, first, s.bits, 0)
-			for i, index := range dst {
-				if uint64(index) >= uint64(len(table)) {
-					damaged("%q refers to number %d of %d", s.name, index, len(table))
-				}
-				dst[i] = table[index]
+			if !lookUp(dst, table, int64(size)) {
+				damaged("%q refers to a number beyond its table", s.name)
 			}
 		}
 	default:
@@ -114,9 +111,28 @@ func readLongEncoding(r *reader, s *sequence[int64]) {
 	}
 }
 
+// lookUp replaces indexes with their numbers, and says whether all were below the size.
+func lookUp(indexes []int64, table *[256]int64, size int64) bool {
+	var beyond int64
+	for i, index := range indexes {
+		indexes[i], beyond = table[byte(index)], beyond|(size-1-index)
+	}
+	return beyond >= 0
+}
+
 // unpackBits adds base to numbers that are packed from the high bit on. None spans over eight bytes.
 func unpackBits(dst []int64, block []byte, first, bits int, base int64) {
-	at, drop := uint(first*bits), uint(64-bits)&63
+	at, width, drop := uint(first*bits), uint(bits), uint(64-bits)&63
+	// Four numbers of up to 14 bits come from one load, and two of up to 28.
+	for ; bits <= 14 && len(dst) >= 4 && at>>3+8 <= uint(len(block)); dst, at = dst[4:], at+4*width {
+		w := binary.BigEndian.Uint64(block[at>>3:at>>3+8]) << (at & 7)
+		dst[0], dst[1] = base+int64(w>>drop), base+int64(w<<(width&63)>>drop)
+		dst[2], dst[3] = base+int64(w<<(2*width&63)>>drop), base+int64(w<<(3*width&63)>>drop)
+	}
+	for ; bits <= 28 && len(dst) >= 2 && at>>3+8 <= uint(len(block)); dst, at = dst[2:], at+2*width {
+		w := binary.BigEndian.Uint64(block[at>>3:at>>3+8]) << (at & 7)
+		dst[0], dst[1] = base+int64(w>>drop), base+int64(w<<(width&63)>>drop)
+	}
 	for i := range dst {
 		var word uint64
 		if start := at >> 3; start+8 <= uint(len(block)) {
@@ -127,6 +143,6 @@ func unpackBits(dst []int64, block []byte, first, bits int, base int64) {
 			word = binary.BigEndian.Uint64(tail[:])
 		}
 		dst[i] = base + int64(word<<(at&7)>>drop)
-		at += uint(bits)
+		at += width
 	}
 }
