@@ -18,6 +18,7 @@ import (
 	"github.com/pgweave/pgweave/adapters/druid/schema"
 	"github.com/pgweave/pgweave/adapters/druid/storage"
 	"github.com/pgweave/pgweave/adapters/druid/timeline"
+	"github.com/pgweave/pgweave/adapters/internal/relational"
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
@@ -38,7 +39,7 @@ var Wrapper = fdw.Wrapper{
 	Name:    "druid",
 	Schemes: []string{"druid", "druids"},
 	Options: map[fdw.Object][]fdw.Option{
-		fdw.ServerObject: slices.Concat(storage.ServerOptions, []fdw.Option{
+		fdw.ServerObject: slices.Concat(storage.ServerOptions, relational.Options[fdw.ServerObject], []fdw.Option{
 			{Name: api.CoordinatorOption, Check: api.CheckServiceURL},
 			{Name: api.OverlordOption, Check: api.CheckServiceURL},
 			{Name: metadataOption, Check: checkMetadataURL},

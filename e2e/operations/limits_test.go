@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -116,6 +117,24 @@ func TestConnectionsPerSource(t *testing.T) {
 		checkResult(t, "a query that waits for a connection", <-each.answer, "", "1")
 	}
 	w.Proxy.AwaitMetric(t, `pgweave_source_connections{server="postgres"}`, 1, 2)
+}
+
+// The queries wait for the one connection for longer than a server may take to be found.
+func TestABusyMongoDBIsNotDown(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	cable, _ := behindCable(t, w, harness.MongoDB)
+	w.Load(harness.MongoDB, "CREATE TABLE t AS SELECT repeat('x', 100000) AS pad")
+	w.Exec(w.Ours, fmt.Sprintf("ALTER SERVER mongodb OPTIONS (SET url '%s?maxPoolSize=1')", w.Source(harness.MongoDB)))
+	const sql = "SELECT length(reverse(pad)) FROM t"
+	expect(t, w.Ours.PgConn(), sql, "", "100000")
+	cable.FailAfter(50_000, func(*net.TCPConn) bool {
+		time.Sleep(5 * time.Second)
+		return true
+	})
+	for _, each := range []running{start(t, w.Proxy, sql), start(t, w.Proxy, sql)} {
+		checkResult(t, sql, <-each.answer, "", "100000")
+	}
 }
 
 func TestDrain(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 	"github.com/pgweave/pgweave/e2e/harness"
 )
 
-var soakTime = flag.Duration("soak", 4*time.Second, "how long TestSoak lasts; from 10m on, it also checks that memory is flat")
+var soakTime = flag.Duration("soak", 5*time.Second, "how long TestSoak lasts; from 10m on, it also checks that memory is flat")
 
 const (
 	soakClients = 500
@@ -72,13 +72,17 @@ func runErrand(conn *pgconn.PgConn, random *rand.Rand) error {
 	return nil
 }
 
-// visit is one connection, which does some errands with pauses between them.
-func visit(ctx context.Context, url string, random *rand.Rand, done *atomic.Int64) error {
+// visit is one connection. Once all clients are in, it does some errands with pauses between them.
+func visit(ctx context.Context, url string, allIn <-chan struct{}, random *rand.Rand, done *atomic.Int64) error {
 	conn, err := pgconn.Connect(context.WithoutCancel(ctx), url)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(context.Background())
+	select {
+	case <-allIn:
+	case <-ctx.Done():
+	}
 	for range 10 + random.IntN(200) {
 		select {
 		case <-ctx.Done():
@@ -93,8 +97,8 @@ func visit(ctx context.Context, url string, random *rand.Rand, done *atomic.Int6
 	return nil
 }
 
+// TestSoak runs before the parallel tests, whose load would make its sources time out.
 func TestSoak(t *testing.T) {
-	t.Parallel()
 	w := harness.New(t, "--memory-limit", "1GiB")
 	w.Load(harness.MongoDB, fmt.Sprintf("CREATE TABLE orders AS SELECT n AS id, 3 * n AS total FROM generate_series(1, %d) n; CREATE INDEX ON orders (id)", soakRows))
 	w.Load(harness.Postgres, fmt.Sprintf("CREATE TABLE customers AS SELECT n AS id, 2 * n AS score FROM generate_series(1, %d) n; CREATE INDEX ON customers (id)", soakRows))
@@ -103,16 +107,19 @@ func TestSoak(t *testing.T) {
 	defer clients.Wait()
 	defer stop()
 	var done atomic.Int64
+	allIn := make(chan struct{})
 	for client := range uint64(soakClients) {
 		clients.Go(func() {
 			for random := rand.New(rand.NewPCG(client, 0)); ctx.Err() == nil; {
-				if err := visit(ctx, w.URL, random, &done); err != nil {
+				if err := visit(ctx, w.URL, allIn, random, &done); err != nil {
 					t.Error(err)
+					return
 				}
 			}
 		})
 	}
 	w.Proxy.AwaitMetric(t, "pgweave_connections", soakClients+1, many)
+	close(allIn)
 	const samples = 60
 	var resident []int
 	for range samples {

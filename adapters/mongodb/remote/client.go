@@ -21,6 +21,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
 	"github.com/pgweave/pgweave/adapters/internal/dial"
+	"github.com/pgweave/pgweave/adapters/internal/relational"
 	"github.com/pgweave/pgweave/adapters/mongodb/document"
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/types"
@@ -132,11 +133,28 @@ func (c *Client) command(ctx context.Context, database string, command bson.D) (
 	if err != nil {
 		return document.Value{}, err
 	}
-	reply, err := conn.Database(database).RunCommand(ctx, command, options.RunCmd().SetReadPreference(conn.preference)).Raw()
+	reply, err := awaitPool(ctx, func() (bson.Raw, error) {
+		return conn.Database(database).RunCommand(ctx, command, options.RunCmd().SetReadPreference(conn.preference)).Raw()
+	})
 	if err != nil {
 		return document.Value{}, c.explain(ctx, err)
 	}
 	return document.Of(reply), nil
+}
+
+// awaitPool waits as long for a free connection as other sources do. The driver gives up
+// after the time for finding a server, which is short so that one that is down is soon reported.
+func awaitPool[T any](ctx context.Context, send func() (T, error)) (T, error) {
+	for began := time.Now(); ; {
+		if reply, err := send(); !poolIsBusy(err) || ctx.Err() != nil || time.Since(began) > relational.PoolTimeout {
+			return reply, err
+		}
+	}
+}
+
+func poolIsBusy(err error) bool {
+	_, busy := errors.AsType[topology.WaitQueueTimeoutError](err)
+	return busy
 }
 
 // Failure is a command that the server refused or could not finish.
@@ -172,6 +190,8 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	}
 	refused, ok := errors.AsType[mongo.CommandError](err)
 	switch {
+	case poolIsBusy(err):
+		return types.Errorf(pgerrcode.TooManyConnections, "all connections to server %q are in use", c.server.Name).WithHint("Raise maxPoolSize in its URL.")
 	case mongo.IsNetworkError(err) || slices.Contains(failoverCodes, refused.Code):
 		return c.report(pgerrcode.ConnectionFailure, "lost the connection to", err)
 	case !ok || refused.Code == 0:

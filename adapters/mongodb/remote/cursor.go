@@ -39,8 +39,9 @@ func (c *Client) openCursor(ctx context.Context, database string, command func(*
 		return nil, c.explain(ctx, err)
 	}
 	cur := &cursor{client: c, conn: conn, session: session}
-	documents, err := conn.Database(database).RunCommandCursor(mongo.NewSessionContext(ctx, session), command(conn),
-		options.RunCmd().SetReadPreference(conn.preference))
+	documents, err := awaitPool(ctx, func() (*mongo.Cursor, error) {
+		return conn.Database(database).RunCommandCursor(mongo.NewSessionContext(ctx, session), command(conn), options.RunCmd().SetReadPreference(conn.preference))
+	})
 	if err != nil {
 		if ctx.Err() != nil && mongo.IsNetworkError(err) {
 			cur.sessionCommand("killSessions")
