@@ -3,11 +3,8 @@
 package mongodb
 
 import (
-	"errors"
-	"fmt"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -32,23 +29,23 @@ var Wrapper = fdw.Wrapper{
 	Name:    "mongodb",
 	Schemes: []string{"mongodb", "mongodb+srv", dumpScheme},
 	Options: map[fdw.Object][]fdw.Option{
-		fdw.ServerObject: {{Name: sampleOption, Check: checkCount}},
+		fdw.ServerObject: {{Name: sampleOption, Check: fdw.CheckCount}},
 		fdw.ImportObject: {{Name: drdlOption}, mismatchOption},
 		fdw.TableObject: {
 			{Name: schema.DatabaseOption},
 			{Name: schema.CollectionOption},
-			{Name: schema.PipelineOption, Check: parsedBy(schema.ParsePipeline)},
-			{Name: schema.UnwindOption, Check: parsedBy(schema.ParseUnwind)},
-			{Name: fdw.AccelerateOption, Check: parsedBy(types.ParseBool)},
-			{Name: fdw.StalenessOption, Check: parsedBy(fdw.ParseStaleness)},
+			{Name: schema.PipelineOption, Check: fdw.ParsedBy(schema.ParsePipeline)},
+			{Name: schema.UnwindOption, Check: fdw.ParsedBy(schema.ParseUnwind)},
+			{Name: fdw.AccelerateOption, Check: fdw.ParsedBy(types.ParseBool)},
+			{Name: fdw.StalenessOption, Check: fdw.ParsedBy(fdw.ParseStaleness)},
 			mismatchOption,
 		},
 		fdw.ColumnObject: {
-			{Name: schema.PathOption, Check: parsedBy(document.ParsePath)},
-			{Name: schema.PositionOption, Check: checkCount},
-			{Name: schema.AnyScalarOption, Check: oneOf("true", "false")},
-			{Name: schema.UntypedOption, Check: oneOf("true", "false")},
-			{Name: schema.LegacyUUIDOption, Check: oneOf("python", "java", "csharp")},
+			{Name: schema.PathOption, Check: fdw.ParsedBy(document.ParsePath)},
+			{Name: schema.PositionOption, Check: fdw.CheckCount},
+			{Name: schema.AnyScalarOption, Check: fdw.OneOf("true", "false")},
+			{Name: schema.UntypedOption, Check: fdw.OneOf("true", "false")},
+			{Name: schema.LegacyUUIDOption, Check: fdw.OneOf("python", "java", "csharp")},
 		},
 	},
 	RemoteSchema: remoteSchema,
@@ -56,30 +53,7 @@ var Wrapper = fdw.Wrapper{
 	Within:       within,
 }
 
-var mismatchOption = fdw.Option{Name: schema.MismatchOption, Check: oneOf("error", "null")}
-
-func parsedBy[T any](parse func(string) (T, error)) func(string) error {
-	return func(value string) error {
-		_, err := parse(value)
-		return err
-	}
-}
-
-func oneOf(choices ...string) func(string) error {
-	return func(value string) error {
-		if !slices.Contains(choices, value) {
-			return fmt.Errorf("it must be one of: %s", strings.Join(choices, ", "))
-		}
-		return nil
-	}
-}
-
-func checkCount(value string) error {
-	if _, err := strconv.ParseUint(value, 10, 30); err != nil {
-		return errors.New("it must be a whole number from 0 to 1073741823")
-	}
-	return nil
-}
+var mismatchOption = fdw.Option{Name: schema.MismatchOption, Check: fdw.OneOf("error", "null")}
 
 // folderOf takes mongodump://dir as a relative path, and mongodump:///dir as an absolute one.
 func folderOf(address *url.URL) dump.Folder {

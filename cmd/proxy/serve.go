@@ -19,6 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pgweave/pgweave/adapters/druid"
+	"github.com/pgweave/pgweave/adapters/files"
 	"github.com/pgweave/pgweave/adapters/mongodb"
 	"github.com/pgweave/pgweave/adapters/mysql"
 	"github.com/pgweave/pgweave/adapters/postgres"
@@ -36,6 +37,7 @@ import (
 
 var wrappers = []fdw.Wrapper{
 	druid.Wrapper,
+	files.Wrapper,
 	mongodb.Wrapper,
 	mysql.Wrapper,
 	postgres.Wrapper,

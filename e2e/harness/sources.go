@@ -33,6 +33,9 @@ var kinds = map[Kind]struct {
 	MongoDB:  {"mongodb", testserver.MongoDB},
 	MySQL:    {"mysql", testserver.MySQL},
 	MariaDB:  {"mysql", testserver.MariaDB},
+	CSV:      {"files", newFolder},
+	JSONL:    {"files", newFolder},
+	Parquet:  {"files", newFolder},
 
 	Druid:         {"druid", druidURL},
 	DruidSegments: {"druid", druidURL},
@@ -83,7 +86,7 @@ func (w *World) Allow(option string) {
 }
 
 func (w *World) remoteSchema(kind Kind) string {
-	if kind == Postgres {
+	if kind == Postgres || kind.IsFiles() {
 		return "public"
 	}
 	if kind.IsDruid() {
@@ -128,9 +131,12 @@ func (w *World) Copy(kind Kind, tables ...string) {
 		return
 	}
 	for _, name := range tables {
-		if kind == MongoDB {
+		switch {
+		case kind == MongoDB:
 			w.copyToMongoDB(w.describe(name))
-		} else {
+		case kind.IsFiles():
+			w.CopyToFiles(kind, name, 1, "")
+		default:
 			w.copyToMySQL(kind, w.describe(name))
 		}
 	}

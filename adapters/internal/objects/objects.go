@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"net"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -146,7 +148,13 @@ func Missing(err error) bool {
 }
 
 func codeOf(err error) string {
+	network, _ := errors.AsType[*net.OpError](err)
+	_, inRequest := errors.AsType[*url.Error](err)
 	switch {
+	case network != nil && network.Op == "dial":
+		return pgerrcode.SQLClientUnableToEstablishSQLConnection
+	case network != nil || inRequest || errors.Is(err, io.ErrUnexpectedEOF):
+		return pgerrcode.ConnectionFailure
 	case Missing(err):
 		return pgerrcode.UndefinedFile
 	case errors.Is(err, fs.ErrPermission) || gcerrors.Code(err) == gcerrors.PermissionDenied:
