@@ -123,7 +123,7 @@ func (w *World) Load(kind Kind, sql string) {
 	w.Copy(kind, added(before, w.tables(w.Oracle))...)
 }
 
-// Copy stores tables of the oracle in MongoDB, MySQL, MariaDB or Druid, and gives them to pgweave.
+// Copy stores tables of the oracle in MongoDB, MySQL, MariaDB, Druid or files, and gives them to pgweave.
 func (w *World) Copy(kind Kind, tables ...string) {
 	w.t.Helper()
 	if kind.IsDruid() {

@@ -110,6 +110,12 @@ func (t table) load(test *testing.T, w *harness.World, r *rand.Rand) {
 		t.loadDocuments(test, w, r)
 	case harness.Druid, harness.DruidSegments:
 		w.Copy(t.kind, t.name)
+	case harness.Parquet: // in many small files, of which a filter can prune some
+		if t.odd {
+			w.CopyToFiles(t.kind, t.name, 1, strings.Join(indexed, ","))
+		} else {
+			w.CopyToFiles(t.kind, t.name, len(t.rows)/2, "")
+		}
 	default:
 		w.Native(t.kind, "SET time_zone = '+00:00';"+t.script(func(c column) string { return c.mysql }, quoteMySQL))
 	}

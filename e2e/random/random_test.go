@@ -38,7 +38,7 @@ func typedTables(r *rand.Rand) []table {
 }
 
 func TestPushdown(t *testing.T) {
-	for _, kind := range []harness.Kind{harness.MongoDB, harness.Postgres, harness.MySQL, harness.MariaDB} {
+	for _, kind := range []harness.Kind{harness.MongoDB, harness.Postgres, harness.MySQL, harness.MariaDB, harness.Parquet} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			Pushdown(t, kind)

@@ -26,12 +26,17 @@ var mongoGaps = map[string]string{
 	"window":          "it would send no fewer rows",
 }
 
+var plainScans = []string{"all columns", "no columns"}
+
 func TestAdapters(t *testing.T) {
 	for _, adapter := range []fdwtest.Adapter{
 		{Kind: harness.Postgres},
 		{Kind: harness.MySQL, Gaps: mysqlGaps},
 		{Kind: harness.MariaDB, Gaps: mysqlGaps},
 		{Kind: harness.MongoDB, Gaps: mongoGaps},
+		{Kind: harness.CSV, Pushed: plainScans},
+		{Kind: harness.JSONL, Pushed: plainScans},
+		{Kind: harness.Parquet, Pushed: plainScans},
 	} {
 		t.Run(string(adapter.Kind), func(t *testing.T) {
 			t.Parallel()

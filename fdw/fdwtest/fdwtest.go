@@ -25,6 +25,8 @@ type Adapter struct {
 	// Gaps gives the reason for each case that stays local. Its rows must still be
 	// right, and a gap that has closed fails the suite too.
 	Gaps map[string]string
+	// Pushed, if set, lists the only cases that are not gaps, for a source that cannot filter rows.
+	Pushed []string
 	// Rewrite, if set, makes the source store the same rows in another way. The answers are then checked again.
 	Rewrite func(*harness.World)
 	// Offline is set if rows do not come from the server's address, so that cutting it off proves nothing.
@@ -39,13 +41,8 @@ type suite struct {
 
 // Run runs the whole suite.
 func Run(t *testing.T, adapter Adapter) {
-	address, err := url.Parse(adapter.Kind.NewDatabase(t))
-	if err != nil {
-		t.Fatal(err)
-	}
-	s := &suite{World: harness.New(t), Adapter: adapter, cable: harness.NewCable(t, address.Host)}
-	address.Host = s.cable.Address
-	s.UseSource(s.Kind, address.String())
+	s := &suite{World: harness.New(t), Adapter: adapter}
+	s.UseSource(s.Kind, s.newDatabase(t))
 	s.Load(s.Kind, fixture)
 	for name := range s.Gaps {
 		if !slices.ContainsFunc(pushdownCases, func(c pushdownCase) bool { return c.name == name }) {
@@ -73,6 +70,22 @@ func (s *suite) queries(t *testing.T) {
 	}
 	t.Run("answers", s.answers)
 	t.Run("text stays text", s.textStaysText)
+}
+
+// newDatabase gives an address that leads through the cable. Files lie in an object store.
+func (s *suite) newDatabase(t *testing.T) string {
+	if s.Kind.IsFiles() {
+		bucket := testserver.S3(t)
+		s.cable = harness.NewCable(t, strings.TrimPrefix(bucket.Endpoint, "http://"))
+		return strings.Replace(bucket.URL(), url.QueryEscape(bucket.Endpoint), url.QueryEscape("http://"+s.cable.Address), 1)
+	}
+	address, err := url.Parse(s.Kind.NewDatabase(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.cable = harness.NewCable(t, address.Host)
+	address.Host = s.cable.Address
+	return address.String()
 }
 
 func (s *suite) check(t *testing.T, sql string, params ...string) harness.Result {
@@ -117,6 +130,7 @@ func (s *suite) pushdown(t *testing.T, c pushdownCase) {
 	plan, fetched := s.figures(t, fetchedRows, c.sql, c.params...)
 	pushed := slices.Equal(fetched, []int{len(want.Rows)}) && !strings.Contains(plan, "Local Window")
 	switch reason, declared := s.Gaps[c.name]; {
+	case s.Pushed != nil && !slices.Contains(s.Pushed, c.name):
 	case pushed && declared:
 		t.Errorf("it is pushed, but declared as a gap (%s):\n%s", reason, plan)
 	case !pushed && !declared:
@@ -146,7 +160,7 @@ func (s *suite) joinKeys(t *testing.T) {
 	s.Exec(s.Oracle, keys)
 	const sql = "SELECT id, filler FROM wanted JOIN large USING (id)"
 	s.check(t, sql)
-	if plan, fetched := s.figures(t, fetchedRows, sql); slices.Max(fetched) > 4 {
+	if plan, fetched := s.figures(t, fetchedRows, sql); slices.Max(fetched) > 4 && s.Pushed == nil {
 		t.Errorf("the keys were not used:\n%s", plan)
 	}
 }
