@@ -52,6 +52,12 @@ func TestRoundTrip(t *testing.T) {
 	t.Run("tall", func(t *testing.T) { roundTrip(t, segmenttest.Random(1, 200_000, "few", "many", "bits1")) })
 }
 
+func TestSeveralFiles(t *testing.T) {
+	defer func(size int) { *build.ChunkSize = size }(*build.ChunkSize)
+	*build.ChunkSize = 1000
+	roundTrip(t, segmenttest.Random(1, 300))
+}
+
 func TestColumnsOfNulls(t *testing.T) {
 	table := segmenttest.Random(1, 10)
 	table.Columns = append(table.Columns, schema.Column{Name: "sketch", Kind: schema.Complex})

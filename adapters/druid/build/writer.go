@@ -17,11 +17,12 @@ import (
 )
 
 const (
-	flushSize = 256 << 10
-	// Druid maps each file whole, so none may pass 2 GB. An entry that begins past this starts a new one.
-	chunkSize    = 512 << 20
+	flushSize    = 256 << 10
 	writerMemory = 2 << 20
 )
+
+// Druid maps each file whole, so none may pass 2 GB. An entry that begins past this starts a new one.
+var chunkSize = 512 << 20
 
 // writer streams named entries into a segment's files. It keeps its first error for finish.
 // Headers are big-endian, and values in blocks little-endian.
