@@ -110,6 +110,17 @@ serviceMonitor:
   interval: 30s
   labels: {}
 
+# A PrometheusRule with files/alerts.yaml.
+alerts:
+  enabled: false
+  labels: {}
+
+# A ConfigMap with files/dashboard.json, for Grafana's sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
 # An image with psql, for helm test.
 test:
   image: postgres:17-alpine

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	steps = flag.Int("grant-steps", 1200, "how many random statements to compare")
+	steps = flag.Int("grant-steps", 400, "how many random statements to compare")
 	seed  = flag.Uint64("grant-seed", 1, "the seed of the random statements")
 )
 

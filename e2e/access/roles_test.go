@@ -32,6 +32,8 @@ func TestLogins(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", address, got, want)
 		}
 	}
+	admin.do("GRANT CREATE ON SCHEMA public TO PUBLIC; DROP ROLE ann")
+	ann.refused("CREATE VIEW ownerless AS SELECT 1", "42704", "dropped")
 	admin.do("REVOKE CONNECT ON DATABASE whichever FROM PUBLIC")
 	if got := loginCode(t, login("bob", "new")); got != "42501" {
 		t.Errorf("without CONNECT: %q", got)
@@ -69,6 +71,10 @@ func TestEachRoleReadsThroughItsOwnMapping(t *testing.T) {
 	} {
 		c.refused(sql, "42501", "")
 	}
+	c.do("RESET ROLE; CREATE SCHEMA AUTHORIZATION ann; SET ROLE ann; IMPORT FOREIGN SCHEMA public FROM SERVER crm INTO ann")
+	c.expect("SELECT name FROM ann.who", "remote_ann")
+	c.do("RESET ROLE; REVOKE USAGE ON FOREIGN SERVER crm FROM ann; SET ROLE ann")
+	c.refused("CALL pgweave.refresh('ann')", "42501", "no longer import")
 }
 
 func TestCatalogsShowOnlyWhatARoleMaySee(t *testing.T) {

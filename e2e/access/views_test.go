@@ -2,6 +2,7 @@ package access_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,6 +46,9 @@ func TestViewsLeakNoHiddenRow(t *testing.T) {
 			c := client{w.Ours, t}
 			for name, from := range hidingViews {
 				c.do("CREATE VIEW " + name + " AS SELECT id, code, code::int AS number FROM " + from)
+			}
+			if !slices.ContainsFunc(probes, func(probe string) bool { return c.run(fmt.Sprintf(probe, "joined")).Err != nil }) {
+				t.Error("no probe reaches the hidden row even without a barrier")
 			}
 			c.do("CREATE ROLE ann; GRANT SELECT ON cheap, costly, joined, listed, allowed TO ann; SET ROLE ann")
 			for _, pushdown := range []string{"off", "on"} {

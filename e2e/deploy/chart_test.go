@@ -76,23 +76,25 @@ func installDefaults(t *testing.T, c *cluster) {
 	check(c.call("GET", core+"persistentvolumeclaims/plain-pgweave-copies", nil, nil))
 }
 
-// defineServiceMonitor stands in for the Prometheus Operator.
-func defineServiceMonitor(c *cluster) {
+// define stands in for the Prometheus Operator.
+func define(c *cluster, kind string) {
+	plural := strings.ToLower(kind) + "s"
 	schema := object{"openAPIV3Schema": object{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}
 	check(c.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", object{
-		"metadata": object{"name": "servicemonitors.monitoring.coreos.com"},
+		"metadata": object{"name": plural + ".monitoring.coreos.com"},
 		"spec": object{
-			"group": "monitoring.coreos.com", "scope": "Namespaced", "names": object{"plural": "servicemonitors", "kind": "ServiceMonitor"},
+			"group": "monitoring.coreos.com", "scope": "Namespaced", "names": object{"plural": plural, "kind": kind},
 			"versions": []object{{"name": "v1", "served": true, "storage": true, "schema": schema}},
 		},
 	}, nil))
 	check(c.server.Await(func(context.Context) error {
-		return c.call("GET", "/apis/monitoring.coreos.com/v1/servicemonitors", nil, nil)
+		return c.call("GET", "/apis/monitoring.coreos.com/v1/"+plural, nil, nil)
 	}))
 }
 
 func installEverything(t *testing.T, c *cluster) {
-	defineServiceMonitor(c)
+	define(c, "ServiceMonitor")
+	define(c, "PrometheusRule")
 	source := testserver.Postgres(t)
 	must(testserver.Connect(t, source).Exec(t.Context(), "CREATE TABLE t AS SELECT 7 AS n"))
 	bare := must(url.Parse(source))

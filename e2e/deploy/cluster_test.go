@@ -67,7 +67,7 @@ func startCluster(t *testing.T) *cluster {
 		"--etcd-servers", clients, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24", "--disable-admission-plugins=ServiceAccount",
 		"--tls-cert-file", certificate, "--tls-private-key-file", key, "--token-auth-file", c.path("tokens"),
-		"--service-account-issuer", c.url, "--service-account-key-file", key, "--service-account-signing-key-file", key,
+		"--service-account-issuer", c.url, "--service-account-key-file", certificate, "--service-account-signing-key-file", key,
 	), syscall.SIGKILL))
 	t.Cleanup(c.server.Stop)
 	check(c.server.Await(func(context.Context) error { return c.call("GET", "/readyz", nil, nil) }))

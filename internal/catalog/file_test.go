@@ -3,6 +3,8 @@ package catalog_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,6 +33,24 @@ func TestFormat1IsReadWithoutLoss(t *testing.T) {
 	err = store.Update(func(state *model.State) (*model.State, error) { return state.With(state.Server("crm")), nil })
 	if after, _ := os.ReadFile(path); err != nil || !within(contents(t, before), contents(t, after)) {
 		t.Errorf("%v\nread  %s\nwrote %s", err, before, after)
+	}
+}
+
+func TestFormat1KeepsItsAdministrator(t *testing.T) {
+	file, _ := os.ReadFile("testdata/format1/catalog.json")
+	_, body, _ := bytes.Cut(bytes.Replace(file, []byte(`"Verifier":""`), []byte(`"Verifier":"kept"`), 1), []byte("\n"))
+	dir := t.TempDir()
+	file = fmt.Appendf(nil, `{"Format":1,"Checksum":%d}`+"\n%s", crc32.ChecksumIEEE(body), body)
+	if err := os.WriteFile(filepath.Join(dir, "catalog.json"), file, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	state, err := catalog.Read(catalog.Config{Dir: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	role, imports := state.Role(catalog.Administrator), model.All[*model.Import](state)
+	if !state.Consistent() || role.Verifier != "kept" || !role.Superuser || !role.Login || imports[0].Owner != role.OID {
+		t.Errorf("the administrator is %+v, and the import %+v", role, imports[0])
 	}
 }
 

@@ -67,7 +67,11 @@ func alone[T model.Object](ctx context.Context, r Refresher, oid uint32, work fu
 }
 
 func (r Refresher) source(ctx context.Context, state *model.State, imp *model.Import) (fdw.Source, error) {
-	return r.store.SourceAs(ctx, state, model.Get[*model.Server](state, imp.Server), imp.Owner)
+	server := model.Get[*model.Server](state, imp.Server)
+	if !state.Rights(imp.Owner).Has(server, model.Usage) {
+		return nil, types.Errorf(pgerrcode.InsufficientPrivilege, `role "%s" may no longer import from server "%s"`, state.RoleName(imp.Owner), server.Name)
+	}
+	return r.store.SourceAs(ctx, state, server, imp.Owner)
 }
 
 // update is Catalog.Update, after which views show the types that their tables have now.

@@ -67,6 +67,9 @@ func (c *command) apply(ctx context.Context, run func() error) error {
 	c.ctx, c.store = ctx, c.client.Store
 	c.store.CatchUp(ctx)
 	c.startFrom(c.client.State())
+	if role := c.scope().Role; model.Get[*model.Role](c.state, role) == nil {
+		return types.Errorf(pgerrcode.UndefinedObject, "role %d was concurrently dropped", role)
+	}
 	if err := run(); err != nil || c.state == c.before {
 		return err
 	}

@@ -257,7 +257,7 @@ func (c *command) alterDefaults(s *pg_query.AlterDefaultPrivilegesStmt) error {
 		}
 	}
 	for _, owner := range owners {
-		if !c.rights().ActsAs(owner) || model.Get[*model.Role](c.state, owner) == nil {
+		if !c.rights().ActsAs(owner) {
 			return denied("change default privileges")
 		}
 	}

@@ -86,7 +86,11 @@ func (c *command) changeMemberships(role uint32, members []uint32, change member
 		}
 		c.editRole(member, func(member *model.Role) { c.changeMembership(member, role, grantor, change) })
 	}
-	return c.dropUnfounded(role, change)
+	before := c.state
+	if c.dropUnfounded(role); c.state != before && !change.cascade {
+		return errDependentPrivileges
+	}
+	return nil
 }
 
 func (c *command) changeMembership(member *model.Role, role, grantor uint32, change membershipChange) {
@@ -133,7 +137,7 @@ func (c *command) roleGrantor(role uint32, change membershipChange) (uint32, err
 }
 
 // dropUnfounded removes the memberships in a role whose grantors are no longer its administrators.
-func (c *command) dropUnfounded(role uint32, change membershipChange) error {
+func (c *command) dropUnfounded(role uint32) {
 	admins := []uint32{model.AdministratorOID}
 	for i := 0; i < len(admins); i++ {
 		for _, member := range model.All[*model.Role](c.state) {
@@ -143,12 +147,7 @@ func (c *command) dropUnfounded(role uint32, change membershipChange) error {
 			}
 		}
 	}
-	before := c.state
 	c.dropMemberships(func(m model.Membership) bool { return m.Role == role && !slices.Contains(admins, m.Grantor) })
-	if c.state != before && !change.cascade {
-		return errDependentPrivileges
-	}
-	return nil
 }
 
 func (c *command) dropMemberships(unwanted func(model.Membership) bool) {

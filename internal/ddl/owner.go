@@ -143,6 +143,9 @@ func (c *command) dropOwned(s *pg_query.DropOwnedStmt) error {
 	}
 	c.put(changed...)
 	c.dropMemberships(func(m model.Membership) bool { return named(m.Grantor) })
+	for _, role := range model.All[*model.Role](c.state) {
+		c.dropUnfounded(role.OID)
+	}
 	return nil
 }
 

@@ -20,10 +20,7 @@ import (
 
 func (c *command) rights() *model.Rights { return c.scope().Rights() }
 
-// me is the current role. One that has been dropped has no attributes.
-func (c *command) me() *model.Role {
-	return cmp.Or(model.Get[*model.Role](c.state, c.scope().Role), &model.Role{})
-}
+func (c *command) me() *model.Role { return model.Get[*model.Role](c.state, c.scope().Role) }
 
 func denied(format string, args ...any) *types.Error {
 	return types.Errorf(pgerrcode.InsufficientPrivilege, "permission denied to "+format, args...)

@@ -11,6 +11,7 @@ import (
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/copyfmt"
+	"github.com/pgweave/pgweave/internal/ddl"
 	"github.com/pgweave/pgweave/sqlfront"
 	"github.com/pgweave/pgweave/wire"
 )
@@ -33,7 +34,7 @@ func copyFormat(stmt *pg_query.CopyStmt, table *plan.Table, columns []wire.Colum
 	options := make([]copyfmt.Option, len(stmt.Options))
 	for i, node := range stmt.Options {
 		option := node.GetDefElem()
-		options[i] = copyfmt.Option{Name: option.Defname, Value: optionValue(option), Columns: names(option.Arg.GetList().GetItems()), Bare: option.Arg == nil}
+		options[i] = copyfmt.Option{Name: option.Defname, Value: ddl.OptionText(option), Columns: names(option.Arg.GetList().GetItems()), Bare: option.Arg == nil}
 		if _, err := distinctColumns(table, options[i].Columns); err != nil {
 			return nil, err
 		}

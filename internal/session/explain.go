@@ -65,7 +65,7 @@ func (x *execution) explainQuery(bound *plan.Query, options query.ExplainOptions
 func explainOptions(list []*pg_query.Node) (query.ExplainOptions, error) {
 	options := query.ExplainOptions{Costs: true}
 	for _, node := range list {
-		name, value := node.GetDefElem().Defname, optionValue(node.GetDefElem())
+		name, value := node.GetDefElem().Defname, ddl.OptionText(node.GetDefElem())
 		var flag *bool
 		switch name {
 		case "format":
@@ -98,6 +98,3 @@ func explainOptions(list []*pg_query.Node) (query.ExplainOptions, error) {
 	}
 	return options, nil
 }
-
-// optionValue is the argument of an option of EXPLAIN or COPY.
-var optionValue = ddl.OptionText

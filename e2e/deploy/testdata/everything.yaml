@@ -31,3 +31,5 @@ nodeSelector: {pool: data}
 serviceAccountName: reader
 podLabels: {team: data}
 extraEnv: [{name: TZ, value: UTC}]
+alerts: {enabled: true}
+dashboard: {enabled: true}

@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Rights is what one role may do in one state.
 type Rights struct {
@@ -37,13 +40,13 @@ func (r *Rights) reach(follows func(Membership) bool) []uint32 {
 	return reached
 }
 
-// Memberships lists those that a role has directly.
+// Memberships lists those that a role has directly, in the order in which PostgreSQL looks for a grantor.
 func (s *State) Memberships(member uint32) []Membership {
 	role := Get[*Role](s, member)
 	if role == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(role.MemberOf), func(m Membership) bool { return Get[*Role](s, m.Role) == nil })
+	return slices.SortedStableFunc(slices.Values(role.MemberOf), func(a, b Membership) int { return cmp.Compare(a.Role, b.Role) })
 }
 
 // Groups lists the role and those of which it is a member, however indirectly.
