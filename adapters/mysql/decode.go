@@ -134,41 +134,12 @@ func readDecimal(text []byte, precision, scale int) (decimal128.Num, bool) {
 	return decimal128.FromI64(n), ok && len(fraction) == scale && len(whole)+scale <= precision
 }
 
-// readFields reads three numbers in a layout such as 2006-01-02, the last two of two digits each.
-func readFields(text []byte, separator byte) (a, b, c int, ok bool) {
-	end := len(text)
-	first, ok1 := readDigits(text[:end-6])
-	second, ok2 := readDigits(text[end-5 : end-3])
-	third, ok3 := readDigits(text[end-2:])
-	return int(first), int(second), int(third), ok1 && ok2 && ok3 && text[end-6] == separator && text[end-3] == separator
-}
-
-const (
-	dateLength      = len("2006-01-02")
-	timestampLength = len("2006-01-02 15:04:05")
-)
-
 func readDate(text []byte) (arrow.Date32, bool) {
-	if len(text) != dateLength {
-		return 0, false
-	}
-	year, month, day, ok := readFields(text, '-')
-	if !ok || year < 1 || month < 1 || month > 12 || day < 1 || day > types.DaysInMonth(year, month) {
-		return 0, false
-	}
-	return arrow.Date32(types.DayNumber(year, month, day)), true
+	day, ok := types.PlainDate(text)
+	return arrow.Date32(day), ok
 }
 
 func readTimestamp(text []byte) (arrow.Timestamp, bool) {
-	text, fraction, _ := bytes.Cut(text, []byte("."))
-	if len(text) != timestampLength || text[dateLength] != ' ' || len(fraction) > 6 {
-		return 0, false
-	}
-	day, okDay := readDate(text[:dateLength])
-	hour, minute, second, okClock := readFields(text[dateLength+1:], ':')
-	padded := [6]byte{'0', '0', '0', '0', '0', '0'}
-	copy(padded[:], fraction)
-	micros, okFraction := readDigits(padded[:])
-	seconds := int64(day)*86400 + int64(hour*3600+minute*60+second)
-	return arrow.Timestamp(seconds*1e6 + micros), okDay && okClock && okFraction && hour < 24 && minute < 60 && second < 60
+	micros, zoned, ok := types.PlainTimestamp(text)
+	return arrow.Timestamp(micros), ok && !zoned
 }

@@ -43,6 +43,9 @@ type timeReader struct {
 }
 
 func parseDateTime(env *Env, oid OID, text string) (Value, error) {
+	if v, ok := plainDateTime(env, oid, text); ok {
+		return v, nil
+	}
 	r := timeReader{env: env, timeOnly: oid == Time || oid == TimeTZ}
 	err := r.read(text)
 	var v Value

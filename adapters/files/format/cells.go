@@ -105,11 +105,11 @@ func (c column) parse(validText bool) arrow.Array {
 	case oid == types.Float8:
 		return fixed(c, c.style.plainFloat, func(v types.Value) float64 { return v.(float64) })
 	case oid == types.Date:
-		return fixed(c, plainDate, func(v types.Value) int32 { return int32(v.(types.Days)) })
+		return fixed(c, types.PlainDate[[]byte], func(v types.Value) int32 { return int32(v.(types.Days)) })
 	case (oid == types.Timestamp || oid == types.TimestampTZ) && c.t.Mod == types.NoMod:
 		zoned, inUTC := oid == types.TimestampTZ, c.style.Env.InUTC()
 		return fixed(c, func(text []byte) (int64, bool) {
-			micros, hasZone, ok := plainTimestamp(text)
+			micros, hasZone, ok := types.PlainTimestamp(text)
 			return micros, ok && (hasZone == zoned || zoned && inUTC)
 		}, func(v types.Value) int64 { return int64(v.(types.Micros)) })
 	}

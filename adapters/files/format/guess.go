@@ -46,10 +46,10 @@ func spellingOf(text string) Guess {
 	if _, digits, decimals, ok := (Style{}).plainNumber(raw); ok && digits <= 15 && decimals != 3 {
 		return numberSpelling(text) | only(decimals > 0, seenPoint)
 	}
-	if _, ok := plainDate(raw); ok {
+	if _, ok := types.PlainDate(raw); ok {
 		return seenDate
 	}
-	if _, zoned, ok := plainTimestamp(raw); ok {
+	if _, zoned, ok := types.PlainTimestamp(raw); ok {
 		return only(zoned, seenZoned) | only(!zoned, seenTimestamp)
 	}
 	switch strings.ToLower(text) {

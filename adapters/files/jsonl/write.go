@@ -4,8 +4,10 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/jackc/pgerrcode"
 
 	"github.com/pgweave/pgweave/adapters/files/format"
 	"github.com/pgweave/pgweave/fdw/types"
@@ -44,6 +46,9 @@ func (Format) NewWriter(ctx context.Context, to io.Writer, target format.Target)
 		at.column = i
 	}
 	out, err := format.NewLineWriter(to, target, func(dst []byte, batch arrow.RecordBatch) ([]byte, error) {
+		if err := checkElements(target.Table, batch); err != nil {
+			return nil, err
+		}
 		encode := root.encoder(target.Table, batch)
 		for row := range int(batch.NumRows()) {
 			dst = append(encode(dst, row), '\n')
@@ -54,6 +59,22 @@ func (Format) NewWriter(ctx context.Context, to io.Writer, target format.Target)
 		err = format.CopyText(ctx, out.Out, target, "\n")
 	}
 	return out, err
+}
+
+// checkElements refuses JSON's null in an array, where it would be read back as NULL.
+func checkElements(table format.Table, batch arrow.RecordBatch) error {
+	for i, column := range table.Columns {
+		if !isJSON(column.Type.OID.Elem()) {
+			continue
+		}
+		for row := range int(batch.NumRows()) {
+			elements, _ := types.ValueAt(batch.Column(i), column.Type, row).([]types.Value)
+			if slices.ContainsFunc(elements, func(e types.Value) bool { return e != nil && strings.TrimSpace(e.(string)) == "null" }) {
+				return types.Errorf(pgerrcode.DataException, "JSON Lines cannot tell JSON's null from NULL in the array of column %q", column.Name)
+			}
+		}
+	}
+	return nil
 }
 
 func (f *field) encoder(table format.Table, batch arrow.RecordBatch) format.Encoder {
