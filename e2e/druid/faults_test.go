@@ -80,6 +80,23 @@ func TestUnavailableSegments(t *testing.T) {
 	wantLines(t, w, "SELECT sum(n) FROM patient", "3")
 }
 
+// Historicals drop a segment some time after it was marked as unused.
+func TestDeletedRowsAreGoneAtOnce(t *testing.T) {
+	t.Parallel()
+	c := testserver.Druid(t)
+	name := c.Datasource(t, "deleted")
+	c.Ingest(t, testserver.Ingestion{Datasource: name, Rows: twoDays})
+	w := harness.New(t)
+	w.Exec(w.Ours, "SET pgweave.druid_read = broker")
+	addServer(w, "t", c.URL(), ", coordinator_url '"+c.Coordinator+"'", "", name)
+	wantLines(t, w, "SELECT count(*), sum(n) FROM t", "2|3")
+	for _, step := range []struct{ interval, left string }{{"2026-01-02/2026-01-03", "1|1"}, {"2026/2027", "0|NULL"}} {
+		mustCall(t, c, http.MethodPost, c.DatasourceURL(name)+"/markUnused", testserver.JSON{"interval": step.interval})
+		wantLines(t, w, "SELECT count(*), sum(n) FROM t", step.left)
+		wantLines(t, w, "SELECT n FROM t WHERE __time = '2026-01-02'")
+	}
+}
+
 func TestLoginAndTLS(t *testing.T) {
 	t.Parallel()
 	c := testserver.Druid(t)
@@ -90,7 +107,7 @@ func TestLoginAndTLS(t *testing.T) {
 		request any
 	}{
 		{"authentication/db/basic/users/" + name, nil},
-		{"authentication/db/basic/users/" + name + "/credentials", testserver.JSON{"password": "sésame:1"}},
+		{"authentication/db/basic/users/" + name + "/credentials", testserver.JSON{"password": "sésame 1"}},
 		{"authorization/db/basic/users/" + name, nil},
 		{"authorization/db/basic/roles/" + name, nil},
 		{"authorization/db/basic/roles/" + name + "/permissions", []testserver.JSON{{"resource": testserver.JSON{"type": "DATASOURCE", "name": name}, "action": "READ"}}},
@@ -101,7 +118,7 @@ func TestLoginAndTLS(t *testing.T) {
 	c.Ingest(t, testserver.Ingestion{Datasource: name, Rows: twoDays})
 	w := harness.New(t)
 	w.Exec(w.Ours, "SET pgweave.druid_read = broker")
-	secure, login := strings.Replace(c.TLSBroker, "https", "druids", 1), "OPTIONS (user '"+name+"', password 'sésame:1')"
+	secure, login := strings.Replace(c.TLSBroker, "https", "druids", 1), "OPTIONS (user '"+name+"', password 'sésame 1')"
 	addServer(w, "reader", secure+"?tls_ca="+c.CAFile, "", login, name)
 	addServer(w, "coordinated", c.URL(), ", coordinator_url '"+c.Coordinator+"'", login, name)
 	addServer(w, "forbidden", c.URL(), "", login, other)

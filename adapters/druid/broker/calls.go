@@ -99,10 +99,8 @@ func countResult(s slot) *result {
 	r := slotResult(s, long)
 	r.rank = func(bool) []string { return []string{string(s)} }
 	r.value = func(r row) (types.Value, error) {
-		if r[s] == nil {
-			return int64(0), nil
-		}
-		return valueOf(r[s], long, schema.Long)
+		n, err := valueOf(r[s], long, schema.Long) // over no rows, it is absent or a sum of no counts
+		return cmp.Or(n, types.Value(int64(0))), err
 	}
 	return r
 }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -141,7 +142,9 @@ func valueFilter(leaf *where.Leaf) (object, error) {
 		return timeFilter(leaf), nil
 	case leaf.Op == "":
 		return oneOf(name, kind, leaf.Points), nil
-	case kind == schema.String && !ordersAlike(leaf.Points[0].(string)):
+	case kind == schema.Long:
+		return longFilter(name, leaf.Op, leaf.Points[0].(int64)), nil
+	case !ordersAlike(leaf.Points[0].(string)):
 		return nil, fdw.Refuse("Druid orders characters from U+E000 on differently")
 	}
 	return bound(name, kind, leaf.Op, leaf.Points[0]), nil
@@ -171,6 +174,21 @@ func bound(column string, kind schema.Kind, op plan.CompareOp, value any) object
 	if op == plan.Lt || op == plan.Gt {
 		filter[side+"Open"] = true
 	}
+	return filter
+}
+
+// longFilter gives both ends, since Druid leaves the least and the greatest bigint out of a range that lacks one.
+func longFilter(column string, op plan.CompareOp, n int64) object {
+	switch {
+	case op == plan.Lt && n == math.MinInt64, op == plan.Gt && n == math.MaxInt64:
+		return not(longFilter(column, op.Negated(), n))
+	case op == plan.Lt:
+		op, n = plan.Le, n-1
+	case op == plan.Gt:
+		op, n = plan.Ge, n+1
+	}
+	filter := object{"type": "range", "column": column, "matchValueType": "LONG", "lower": int64(math.MinInt64), "upper": int64(math.MaxInt64)}
+	maps.Copy(filter, bound(column, schema.Long, op, n))
 	return filter
 }
 

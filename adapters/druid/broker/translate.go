@@ -27,6 +27,7 @@ type translation struct {
 	layout    *layout
 	zone      *time.Location
 	intervals []timeline.Interval
+	deleted   []timeline.Interval // the broker has yet to drop their rows
 	native    object
 
 	columns where.Columns
@@ -63,6 +64,9 @@ func scanBeneath(node plan.Node) (*plan.Scan, error) {
 func translate(q *Query, l *layout) (*translation, error) {
 	t := &translation{layout: l, zone: q.zone, intervals: q.within, defined: map[plan.ColumnID]plan.Expr{}}
 	t.native = object{"dataSource": q.datasource, "context": object{}}
+	if q.broker.published == nil { // sys.segments may lack a segment only because it is behind
+		t.deleted = l.view.Deleted(always)
+	}
 	if err := t.add(q.node); err != nil {
 		return nil, err
 	}
@@ -138,7 +142,10 @@ func (t *translation) addScan(scan *plan.Scan) error {
 		t.tests = where.Conjuncts(conds)
 	}
 	t.intervals = where.Intersect(t.intervals, few(intervals))
-	t.native["intervals"] = t.intervals
+	kept := timeline.Subtract(t.intervals, t.deleted)
+	if t.native["intervals"] = kept; len(kept) == 0 {
+		t.native["intervals"] = []timeline.Interval{{}} // Druid refuses an empty list
+	}
 	if len(t.tests) == 0 {
 		return nil
 	}

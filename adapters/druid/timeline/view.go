@@ -10,6 +10,7 @@ type View struct {
 	*Timeline
 	realtime []Interval // condensed
 	unserved []Piece
+	deleted  []Interval // condensed
 	servers  int
 }
 
@@ -40,6 +41,11 @@ func (v *View) Unserved(intervals []Interval) []Piece {
 	return pieces
 }
 
+// Deleted lists the parts of the intervals that have no rows any more, though the broker still serves some.
+func (v *View) Deleted(intervals []Interval) []Interval {
+	return Subtract(intervals, Subtract(intervals, v.deleted))
+}
+
 // Same reports whether both views give the same Pieces and Realtime for the intervals.
 func (v *View) Same(o *View, intervals []Interval) bool {
 	return v == o || o != nil && slices.Equal(v.Realtime(intervals), o.Realtime(intervals)) &&
@@ -49,7 +55,8 @@ func (v *View) Same(o *View, intervals []Interval) bool {
 // sameInside compares what two views of one timeline know of the broker.
 func (v *View) sameInside(o *View, within Interval) bool {
 	only := []Interval{within}
-	return slices.Equal(v.Realtime(only), o.Realtime(only)) && slices.Equal(v.Unserved(only), o.Unserved(only))
+	return slices.Equal(v.Realtime(only), o.Realtime(only)) && slices.Equal(v.Unserved(only), o.Unserved(only)) &&
+		slices.Equal(v.Deleted(only), o.Deleted(only))
 }
 
 func samePiece(a, b Piece) bool { return a.Visible == b.Visible && a.same(b.Segment) }
@@ -86,15 +93,18 @@ func (t *Timeline) compare(reply []byte, within Interval) (view *View, strangers
 		case slices.ContainsFunc(c.Locations, server.realtime):
 			view.realtime = append(view.realtime, c.Interval)
 		default:
-			strangers = true
+			strangers, view.deleted = true, append(view.deleted, c.Interval)
 		}
 	}
 	view.realtime, view.servers = Condense(view.realtime), len(servers)
+	filled := slices.Clone(view.realtime)
 	for _, p := range t.Pieces([]Interval{within}) {
+		filled = append(filled, p.Visible)
 		for _, gap := range Subtract([]Interval{p.Visible}, served[p.Segment]) {
 			view.unserved = append(view.unserved, Piece{p.Segment, gap})
 		}
 	}
+	view.deleted = Subtract(view.deleted, filled)
 	return view, strangers, nil
 }
 
