@@ -5,7 +5,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 PREFIX ?= $(HOME)/.local
 DIST ?= dist
 PACKAGE = pgweave-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
-RELEASE_BUILD = go build -ldflags '-s -w -X main.release=$(VERSION)'
+# The tag leaves out parts of Google's SDK that only its gRPC client uses.
+RELEASE_BUILD = go build -tags disable_grpc_modules -ldflags '-s -w -X main.release=$(VERSION)'
 LINT_VERSION := 2.16.0
 LINT := $(CACHE)/bin/golangci-lint
 

@@ -78,11 +78,11 @@ func (s *site) streamToPsql(ctx context.Context) (int64, error) {
 	return int64(lines), err
 }
 
-var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+func peakMegabytes(pid int) (float64, error) { return megabytes(pid, "VmHWM") }
 
-func peakMegabytes(pid int) (float64, error) {
+func megabytes(pid int, field string) (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	match := peakLine.FindSubmatch(status)
+	match := regexp.MustCompile(field + `:\s*(\d+) kB`).FindSubmatch(status)
 	if match == nil {
 		return 0, fmt.Errorf("peak memory can be read on Linux only: %w", err)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,10 +46,12 @@ func startAndIdle(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	idle, err := peakMegabytes(proxy.Pid())
+	idle, errIdle := megabytes(proxy.Pid(), "VmRSS")
+	mapped, errMapped := megabytes(proxy.Pid(), "RssFile")
 	atMost("Seconds from a first start to a login", start.Seconds(), 0.5)
 	atMost("Resident megabytes when idle", idle, 100)
-	return err
+	fmt.Printf("Of those, %.0f are pages of the program's own file, which the kernel may drop.\n", mapped)
+	return errors.Join(errIdle, errMapped)
 }
 
 func refusals(ctx context.Context, b *bench) error {

@@ -47,7 +47,7 @@ var Binary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", binary, "./cmd/proxy")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-tags=disable_grpc_modules", "-o", binary, "./cmd/proxy")
 	build.Dir = root
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building cmd/proxy: %w\n%s", err, out)

@@ -3,7 +3,6 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -56,11 +55,7 @@ func Open(server fdw.Server) (*Cluster, error) {
 		return nil, err
 	}
 	transport := &http.Transport{
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, relational.ConnectTimeout)
-			defer cancel()
-			return dial.Server(server.Name).DialContext(ctx, network, address)
-		},
+		DialContext:         dial.Server(server.Name).Within(relational.ConnectTimeout),
 		TLSHandshakeTimeout: relational.ConnectTimeout,
 		MaxIdleConnsPerHost: idleConnections,
 		IdleConnTimeout:     idleTimeout,

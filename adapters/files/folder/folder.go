@@ -5,6 +5,7 @@ package folder
 import (
 	"context"
 	"io"
+	"net/http"
 	"net/url"
 	"path"
 	"strings"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/jackc/pgerrcode"
 
+	"github.com/pgweave/pgweave/adapters/internal/dial"
 	"github.com/pgweave/pgweave/adapters/internal/objects"
+	"github.com/pgweave/pgweave/adapters/internal/relational"
 	"github.com/pgweave/pgweave/fdw/types"
 )
 
@@ -60,8 +63,11 @@ func Open(server string, address *url.URL, login objects.Login) (Root, error) {
 	if address.Scheme == objects.LocalScheme {
 		return &local{reporter(server), objects.Folder(address)}, nil
 	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.DialContext = dial.Server(server).Within(relational.ConnectTimeout)
+	transport.MaxIdleConnsPerHost, transport.DisableCompression, login.Transport = transport.MaxIdleConns, true, transport
 	bucket, err := objects.Open(context.Background(), address.String(), login)
-	return &store{reporter(server), bucket}, err
+	return &store{reporter(server), bucket, transport}, err
 }
 
 // stagePrefix starts the name of a folder for the files of a change.

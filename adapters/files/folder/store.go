@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -21,7 +22,8 @@ import (
 
 type store struct {
 	reporter
-	bucket *blob.Bucket
+	bucket    *blob.Bucket
+	transport *http.Transport
 }
 
 func (s *store) List(ctx context.Context, start string) (entries []Entry, _ error) {
@@ -55,7 +57,10 @@ func (s *store) Open(ctx context.Context, name string) (File, error) {
 	return &object{store: s, ctx: ctx, name: name, size: attributes.Size, modified: attributes.ModTime}, nil
 }
 
-func (s *store) Close() { s.bucket.Close() }
+func (s *store) Close() {
+	s.bucket.Close()
+	s.transport.CloseIdleConnections()
+}
 
 // object makes one request for a run of Reads, and one for each ReadAt.
 type object struct {

@@ -33,6 +33,15 @@ func (s Server) DialContext(ctx context.Context, network, address string) (net.C
 	return &counted{tcp, sync.OnceFunc(gauge.Dec)}, nil
 }
 
+// Within dials with a time limit, for net/http, which has none of its own.
+func (s Server) Within(limit time.Duration) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		return s.DialContext(ctx, network, address)
+	}
+}
+
 // counted keeps the socket's own methods, by which drivers check an idle connection.
 type counted struct {
 	*net.TCPConn

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"net"
+	"net/http"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -55,6 +56,9 @@ var (
 
 // Login says where a store is, and who asks. Without a secret, requests are anonymous.
 type Login struct {
+	// Transport carries the requests, in place of the SDK's own.
+	Transport http.RoundTripper
+
 	Endpoint, Region string
 	// Key and Secret are an access key for S3, or an account and its key for Azure.
 	// For Google Cloud Storage, Secret is a service account's key, in JSON.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
@@ -26,6 +27,11 @@ var stores = map[string]func(ctx context.Context, bucket string, login Login) (*
 	"s3": openS3, "gs": openGoogle, "azblob": openAzure,
 }
 
+// client follows no redirect, since a signed request is good only for its own address.
+func (l Login) client() *http.Client {
+	return &http.Client{Transport: l.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
 func openS3(ctx context.Context, bucket string, login Login) (_ *blob.Bucket, err error) {
 	settings := aws.Config{Credentials: aws.AnonymousCredentials{}}
 	if login.Secret != "" {
@@ -40,6 +46,9 @@ func openS3(ctx context.Context, bucket string, login Login) (_ *blob.Bucket, er
 	settings.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	settings.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	client := s3.NewFromConfig(settings, func(o *s3.Options) {
+		if login.Transport != nil && !login.Ambient { // the machine's settings may bring certificates of their own
+			o.HTTPClient = login.client()
+		}
 		if login.Endpoint != "" {
 			o.BaseEndpoint, o.UsePathStyle = &login.Endpoint, true
 		}
@@ -49,7 +58,7 @@ func openS3(ctx context.Context, bucket string, login Login) (_ *blob.Bucket, er
 
 func openGoogle(ctx context.Context, bucket string, login Login) (*blob.Bucket, error) {
 	const scope = "https://www.googleapis.com/auth/devstorage.read_write"
-	client := gcp.NewAnonymousHTTPClient(gcp.DefaultTransport())
+	client := gcp.NewAnonymousHTTPClient(cmp.Or(login.Transport, gcp.DefaultTransport()))
 	if login.Secret != "" {
 		account, err := google.JWTConfigFromJSON([]byte(login.Secret), scope)
 		if err != nil { // which may quote the secret
@@ -82,6 +91,10 @@ func azureClient(name string, login Login) (*container.Client, error) {
 	if login.Endpoint == "" && login.Key == "" {
 		return nil, errors.New("give the storage account as the key's name, or an endpoint")
 	}
+	options := &container.ClientOptions{}
+	if login.Transport != nil {
+		options.Transport = login.client()
+	}
 	address, err := url.JoinPath(cmp.Or(login.Endpoint, "https://"+login.Key+".blob.core.windows.net"), name)
 	switch {
 	case err != nil:
@@ -91,13 +104,13 @@ func azureClient(name string, login Login) (*container.Client, error) {
 		if err != nil {
 			return nil, errors.New("the account's key is not in base64")
 		}
-		return container.NewClientWithSharedKeyCredential(address, key, nil)
+		return container.NewClientWithSharedKeyCredential(address, key, options)
 	case login.Ambient:
 		identity, err := azidentity.NewDefaultAzureCredential(nil)
 		if err != nil {
 			return nil, err
 		}
-		return container.NewClient(address, identity, nil)
+		return container.NewClient(address, identity, options)
 	}
-	return container.NewClientWithNoCredential(address, nil)
+	return container.NewClientWithNoCredential(address, options)
 }
