@@ -30,6 +30,7 @@ var parts = []part{
 	{"drain", drain},
 	{"operations", operations},
 	{"scaling", scaling},
+	{"druid-load", druidLoad},
 	{"druid", druidClicks},
 	{"druid-wide", druidWide},
 	{"load", loadPart},
