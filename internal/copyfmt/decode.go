@@ -32,20 +32,27 @@ type Reader struct {
 
 	values   []types.Value
 	builders []array.Builder
+	direct   []direct // nil where a row may be skipped after some of its values
 	ended    bool
 }
 
 // NewReader decodes data for a table. Its Read must repeat its error once it has one.
 func (f *Format) NewReader(data io.Reader, env *types.Env, table string, notNull []bool) *Reader {
 	r := &Reader{records: f.newRecords(data), env: env, table: table, notNull: notNull, values: make([]types.Value, len(f.columns))}
-	for _, column := range f.columns {
-		r.builders = append(r.builders, types.NewBuilder(column.Type))
+	r.direct = make([]direct, len(f.columns))
+	for i, column := range f.columns {
+		if r.builders = append(r.builders, types.NewBuilder(column.Type)); !f.Binary && !f.ignoreErrors {
+			r.direct[i] = newDirect(env, column.Type, r.builders[i])
+		}
 	}
 	return r
 }
 
 // Next returns some rows, or io.EOF once the client has ended its data.
 func (r *Reader) Next() (arrow.RecordBatch, error) {
+	for _, builder := range r.builders {
+		builder.Reserve(batchRows) // which direct relies on
+	}
 	rows := 0
 	for start := r.Bytes; !r.ended && rows < batchRows && r.Bytes-start < batchBytes; {
 		kept, err := r.addRow()
@@ -63,12 +70,17 @@ func (r *Reader) Next() (arrow.RecordBatch, error) {
 	columns := make([]arrow.Array, len(r.builders))
 	for i, builder := range r.builders {
 		columns[i] = builder.NewArray()
-		builder.Reserve(rows)
+		if text, ok := builder.(*array.StringBuilder); ok {
+			text.ReserveData(len(columns[i].(*array.String).ValueBytes()) * 9 / 8)
+		}
 	}
 	return types.NewBatch(columns, rows), nil
 }
 
 const wholeRow = -1
+
+// added stands for a value that is in its column already.
+type added struct{}
 
 func (r *Reader) addRow() (kept bool, err error) {
 	if r.number == 0 {
@@ -86,6 +98,9 @@ func (r *Reader) addRow() (kept bool, err error) {
 		return false, err
 	}
 	for i, value := range r.values {
+		if _, done := value.(added); done {
+			continue
+		}
 		if value == nil && r.notNull[i] {
 			return false, r.placed(fdw.NullViolation(r.table, r.columns[i].Name), i)
 		}
@@ -101,21 +116,20 @@ func (r *Reader) decode() (kept bool, err error) {
 	if len(r.fields) > len(r.columns) {
 		return false, r.placed(malformed("extra data after last expected column"), wholeRow)
 	}
-	var text string
-	if !r.Binary {
-		text = string(r.data)
-	}
 	for i, f := range r.fields {
 		switch t := r.columns[i].Type; {
 		case f.null:
 			r.values[i] = nil
+		case r.direct[i] != nil && r.direct[i](r.data[f.start:f.end]):
+			r.values[i] = added{}
 		case r.Binary:
 			r.values[i], err = types.ParseBinary(r.env, t, r.data[f.start:f.end])
 		default:
-			if err := types.CheckText(text[f.start:f.end]); err != nil {
+			text := string(r.data[f.start:f.end])
+			if err := types.CheckText(text); err != nil {
 				return false, r.placed(err, i)
 			}
-			r.values[i], err = types.ParseText(r.env, t, text[f.start:f.end])
+			r.values[i], err = types.ParseText(r.env, t, text)
 		}
 		if err != nil {
 			return false, r.skipRow(err, i)
