@@ -117,6 +117,9 @@ func (c *change) bindRows(b *block, target *fromItem) error {
 
 // written binds the table that a statement changes, as a scan.
 func (s *scope) written(table *plan.Table, alias *pg.Alias) (*fromItem, error) {
+	if table.Materialized {
+		return nil, types.Errorf(pgerrcode.WrongObjectType, `cannot change materialized view "%s"`, table.Name)
+	}
 	if table.View != nil {
 		return nil, types.Unsupported(`writing to the view "%s"`, table.Name)
 	}

@@ -200,6 +200,9 @@ func (t *tx) empty(ctx context.Context, table *plan.Table, stays bool) error {
 	}
 	o.replaced, o.required = true, stays
 	for _, file := range o.files {
+		if _, err := o.constants(format.Neutral, file.Name); err != nil { // it may be another table's
+			return err
+		}
 		t.change.Remove(file.Name)
 	}
 	return t.checkWhole()

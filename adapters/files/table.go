@@ -48,6 +48,11 @@ func stem(name string) string {
 	return name
 }
 
+// isPart tells the names that Hive and Trino give to data files, which have no ending, from a README or a LICENSE.
+func isPart(name string) bool {
+	return path.Ext(name) == "" && strings.ContainsAny(path.Base(name), "0123456789")
+}
+
 func isGlob(name string) bool { return strings.ContainsAny(name, "*?[{") }
 
 func checkPath(name string) error {
@@ -138,7 +143,7 @@ func (l *location) choose(root folder.Root, entries []folder.Entry, kind string)
 		case !chosen && own != "" && l.kind != "" && own != l.kind:
 			return types.Errorf(pgerrcode.FDWOptionNameNotFound, "%q holds files of two formats, %s and %s", l.path, l.kind, own).
 				WithHint("Make a table with the option %s, or import the folder as a schema.", formatOption)
-		case named, own != "" && own == cmp.Or(l.kind, own), chosen && path.Ext(bare) == "" && e.Size > 0:
+		case named, own != "" && own == cmp.Or(l.kind, own), chosen && isPart(bare) && e.Size > 0:
 			l.kind, l.files = cmp.Or(l.kind, own), append(l.files, format.File{Entry: e, Root: root})
 		}
 	}

@@ -29,6 +29,7 @@ import (
 	"github.com/pgweave/pgweave/internal/ddl"
 	"github.com/pgweave/pgweave/internal/demo"
 	"github.com/pgweave/pgweave/internal/engine"
+	"github.com/pgweave/pgweave/internal/materialize"
 	"github.com/pgweave/pgweave/internal/query"
 	"github.com/pgweave/pgweave/internal/session"
 	"github.com/pgweave/pgweave/metrics"
@@ -104,6 +105,8 @@ func serve(ctx context.Context, o *options, wrappers []fdw.Wrapper) error {
 	config.Copies = accelerate.Start(config.Catalog, config.Runner.Store())
 	defer config.Copies.Close()
 	prometheus.MustRegister(config.Copies)
+	config.Views = materialize.Start(config.Catalog, config.Runner, config.Copies)
+	defer config.Views.Close()
 
 	ready.Store(true)
 	if o.demo {

@@ -29,6 +29,7 @@ var parts = []part{
 	{"inference", inference},
 	{"drain", drain},
 	{"operations", operations},
+	{"files", filesPart},
 	{"scaling", scaling},
 	{"druid-load", druidLoad},
 	{"druid", druidClicks},

@@ -17,6 +17,7 @@ func TestPartitionsAndGlobs(t *testing.T) {
 	s.put("sales/year=2024/city=__HIVE_DEFAULT_PARTITION__/a.csv", "id\n4\n")
 	s.put("sales/_SUCCESS", "")
 	s.put("sales/README.md", "words")
+	s.put("sales/LICENSE", "words")
 	s.put("sales/_temporary/a.csv", "id\n99\n")
 	s.wantHeader("TABLE sales", "id bigint, note text, year bigint, city text")
 	s.want("TABLE sales", "1|NULL|2023|São Paulo", "2|NULL|2024|Oslo", "3|new|2024|Oslo", "4|NULL|2024|NULL")

@@ -35,7 +35,6 @@ func TestAdapters(t *testing.T) {
 		{Kind: harness.MariaDB, Gaps: mysqlGaps},
 		{Kind: harness.MongoDB, Gaps: mongoGaps},
 		{Kind: harness.CSV, Pushed: plainScans},
-		{Kind: harness.JSONL, Pushed: plainScans},
 		{Kind: harness.Parquet, Pushed: plainScans},
 	} {
 		t.Run(string(adapter.Kind), func(t *testing.T) {

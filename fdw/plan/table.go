@@ -18,6 +18,8 @@ type Table struct {
 	// and reading it is an error. See FieldMode.
 	Untidy bool
 	View   *View
+	// Materialized is set, and View is not, for a view whose rows are stored.
+	Materialized bool
 	// Reader is the role whose user mapping reads the table, where a view makes that
 	// another than the client's. Otherwise it is 0.
 	Reader uint32

@@ -100,6 +100,10 @@ func (c *command) dispatch(node *pg_query.Node) (tag string, run func() error) {
 		return "CREATE FOREIGN TABLE", with(c.createTable, n.CreateForeignTableStmt)
 	case *pg_query.Node_ViewStmt:
 		return "CREATE VIEW", with(c.createView, n.ViewStmt)
+	case *pg_query.Node_CreateTableAsStmt:
+		if n.CreateTableAsStmt.Objtype == materializedKind {
+			return "CREATE MATERIALIZED VIEW", with(c.createMaterializedView, n.CreateTableAsStmt)
+		}
 	case *pg_query.Node_ImportForeignSchemaStmt:
 		return "IMPORT FOREIGN SCHEMA", with(c.importSchema, n.ImportForeignSchemaStmt)
 	case *pg_query.Node_CommentStmt:
@@ -153,6 +157,7 @@ const (
 	tableKind        = pg_query.ObjectType_OBJECT_TABLE
 	foreignTableKind = pg_query.ObjectType_OBJECT_FOREIGN_TABLE
 	viewKind         = pg_query.ObjectType_OBJECT_VIEW
+	materializedKind = pg_query.ObjectType_OBJECT_MATVIEW
 	indexKind        = pg_query.ObjectType_OBJECT_INDEX
 	roleKind         = pg_query.ObjectType_OBJECT_ROLE
 	databaseKind     = pg_query.ObjectType_OBJECT_DATABASE
@@ -161,6 +166,7 @@ const (
 
 var kindNames = map[pg_query.ObjectType]string{
 	serverKind: "server", schemaKind: "schema", tableKind: "table", foreignTableKind: "foreign table", viewKind: "view", indexKind: "index",
+	materializedKind: "materialized view",
 }
 
 func tagged(verb string, kind pg_query.ObjectType, run func() error) (string, func() error) {

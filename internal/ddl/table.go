@@ -205,6 +205,8 @@ func (c *command) alter(r *model.Relation, cmd *pg_query.AlterTableCmd) (err err
 		moved, err := c.handOver(r, owner)
 		*r = *moved.(*model.Relation)
 		return err
+	case r.Materialized != nil && (action == pg_query.AlterTableType_AT_SetRelOptions || action == pg_query.AlterTableType_AT_ResetRelOptions):
+		return setSchedule(r, cmd.Def.GetList().GetItems(), action == pg_query.AlterTableType_AT_ResetRelOptions)
 	case r.View != nil && (action == pg_query.AlterTableType_AT_SetRelOptions || action == pg_query.AlterTableType_AT_ResetRelOptions):
 		r.View = new(*r.View)
 		return setViewOptions(r.View, cmd.Def.GetList().GetItems(), action == pg_query.AlterTableType_AT_ResetRelOptions)

@@ -29,28 +29,38 @@ func (c *command) createView(s *pg_query.ViewStmt) error {
 	if s.WithCheckOption > pg_query.ViewCheckOption_NO_CHECK_OPTION {
 		return types.Unsupported("WITH CHECK OPTION")
 	}
+	r, err := c.newView(s.View, s.Aliases)
+	if err != nil {
+		return err
+	}
+	if err := setViewOptions(r.View, s.Options, false); err != nil {
+		return err
+	}
+	return c.putView(r, s.Replace || c.redefine)
+}
+
+// newView makes a relation of the statement's query.
+func (c *command) newView(name *pg_query.RangeVar, aliases []*pg_query.Node) (*model.Relation, error) {
 	definition, results, err := c.bindView()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := setViewOptions(definition, s.Options, false); err != nil {
-		return err
-	}
-	schema, err := c.place(s.View)
+	schema, err := c.place(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	r := &model.Relation{Entry: c.newEntry(s.View.Relname, schema), Schema: schema.OID, View: definition}
+	r := &model.Relation{Entry: c.newEntry(name.Relname, schema), Schema: schema.OID, View: definition}
 	for _, needed := range r.Needs() {
 		if model.Get[model.Object](c.state, needed) == nil {
-			return types.Unsupported("a view on a temporary table")
+			return nil, types.Unsupported("a view on a temporary table")
 		}
 	}
-	if err := addViewColumns(r, results, system.Strings(s.Aliases)); err != nil {
-		return err
-	}
-	if old := c.state.Relation(schema.OID, r.Name); old != nil {
-		if !s.Replace && !c.redefine {
+	return r, addViewColumns(r, results, system.Strings(aliases))
+}
+
+func (c *command) putView(r *model.Relation, replace bool) error {
+	if old := c.state.Relation(r.Schema, r.Name); old != nil {
+		if !replace {
 			return duplicate(pgerrcode.DuplicateTable, "relation", r.Name)
 		}
 		if err := c.replaceView(old, r); err != nil {
@@ -140,6 +150,13 @@ func queryBounds(text string) (start, end int, err error) {
 		end = int(tokens[last].Start)
 	}
 	tokens = slices.DeleteFunc(tokens, isPadding)
+	// WITH [NO] DATA is no part of a materialized view's query.
+	for _, ending := range [][]pg_query.Token{{pg_query.Token_WITH, pg_query.Token_DATA_P}, {pg_query.Token_WITH, pg_query.Token_NO, pg_query.Token_DATA_P}} {
+		last := tokens[len(tokens)-len(ending):]
+		if slices.EqualFunc(last, ending, func(t *pg_query.ScanToken, kind pg_query.Token) bool { return t.Token == kind }) {
+			return queryBounds(text[:last[0].Start])
+		}
+	}
 	for i := 1; start == 0; i++ {
 		switch previous := tokens[i-1].Token; {
 		case previous == pg_query.Token_RECURSIVE && tokens[i].Token == pg_query.Token_VIEW:
@@ -175,8 +192,8 @@ func addViewColumns(r *model.Relation, results []plan.Result, aliases []string) 
 // replaceView makes r take the place of old, whose columns it must keep. --init may
 // change those of a view that no other reads.
 func (c *command) replaceView(old, r *model.Relation) error {
-	if old.View == nil {
-		return wrongKind(old.Name, viewKind)
+	if old.Kind() != r.Kind() {
+		return types.Errorf(pgerrcode.WrongObjectType, `"%s" is not a %s`, old.Name, r.Kind())
 	}
 	if err := c.scope().CheckOwner(old); err != nil {
 		return err
@@ -212,7 +229,7 @@ func retypeViews(state *model.State) *model.State {
 	ctx := sqlfront.Context{Catalog: offline{&system.Scope{State: state, Role: model.AdministratorOID}}, Env: types.DefaultEnv()}
 	var views []model.Object
 	for _, r := range model.All[*model.Relation](state) {
-		if r.View == nil {
+		if r.View == nil || r.Materialized != nil {
 			continue
 		}
 		ctx.Source = "TABLE " + pgdef.QuoteIdent(state.Table(r.OID).Schema) + "." + pgdef.QuoteIdent(r.Name)

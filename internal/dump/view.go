@@ -38,7 +38,14 @@ func (w *writer) view(r *model.Relation) error {
 	}
 	w.line("SET LOCAL search_path = %s; SET LOCAL TimeZone = %s; SET LOCAL DateStyle = %s; SET LOCAL IntervalStyle = %s",
 		path, literal(r.View.Zone), literal(r.View.DateStyle), literal(r.View.IntervalStyle))
-	with := map[bool]string{true: " WITH (security_invoker)"}[r.View.Invoker]
+	with := ""
+	for _, option := range system.ViewOptions(r) {
+		name, value, _ := strings.Cut(option, "=")
+		with = fmt.Sprintf(" WITH (%s = %s)", name, literal(value))
+	}
+	if r.Materialized != nil && r.Materialized.Generation == "" {
+		query += " WITH NO DATA"
+	}
 	w.line("CREATE %s %s (%s)%s AS %s", strings.ToUpper(r.Kind()), w.qualified(r),
 		list(r.Columns, func(c plan.TableColumn) string { return ident(c.Name) }), with, query)
 	w.relationEntry(r)

@@ -109,12 +109,14 @@ func (x *execution) define() (tag string, err error) {
 		return "CREATE TABLE", x.createTable(n.CreateStmt)
 	case *pg_query.Node_CreateTableAsStmt:
 		if n.CreateTableAsStmt.Objtype != pg_query.ObjectType_OBJECT_TABLE {
-			return "", types.Unsupported("CREATE MATERIALIZED VIEW")
+			return x.createMaterializedView(n.CreateTableAsStmt)
 		}
 		if err := x.followExecute(n.CreateTableAsStmt.Query); err != nil {
 			return "", err
 		}
 		return x.createTableAs("CREATE TABLE AS", n.CreateTableAsStmt.Into, n.CreateTableAsStmt.IfNotExists)
+	case *pg_query.Node_RefreshMatViewStmt:
+		return x.refreshMaterializedView(n.RefreshMatViewStmt)
 	case *pg_query.Node_IndexStmt:
 		return "CREATE INDEX", x.createIndex(n.IndexStmt)
 	case *pg_query.Node_TruncateStmt:
@@ -168,8 +170,8 @@ var (
 		"CompositeTypeStmt": "CREATE TYPE", "CreateEnumStmt": "CREATE TYPE", "CreateRangeStmt": "CREATE TYPE",
 		"DefineStmt":         "CREATE AGGREGATE, OPERATOR, TYPE or COLLATION",
 		"ConstraintsSetStmt": "SET CONSTRAINTS", "CheckPointStmt": "CHECKPOINT",
-		"RefreshMatViewStmt": "REFRESH MATERIALIZED VIEW", "CreateFdwStmt": "CREATE FOREIGN DATA WRAPPER",
-		"AlterFdwStmt": "ALTER FOREIGN DATA WRAPPER", "CreateStatsStmt": "CREATE STATISTICS",
+		"CreateFdwStmt": "CREATE FOREIGN DATA WRAPPER",
+		"AlterFdwStmt":  "ALTER FOREIGN DATA WRAPPER", "CreateStatsStmt": "CREATE STATISTICS",
 	}
 )
 

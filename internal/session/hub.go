@@ -11,6 +11,7 @@ import (
 	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/internal/accelerate"
 	"github.com/pgweave/pgweave/internal/catalog"
+	"github.com/pgweave/pgweave/internal/materialize"
 	"github.com/pgweave/pgweave/internal/query"
 	"github.com/pgweave/pgweave/internal/temp"
 	"github.com/pgweave/pgweave/wire"
@@ -21,6 +22,7 @@ type Config struct {
 	Catalog *catalog.Store
 	Runner  *query.Runner
 	Copies  *accelerate.Manager
+	Views   *materialize.Manager
 	Host    *fdw.Host
 	Version string // pgweave's own
 	// SlowQuery is the time from which a statement is logged, unless it is zero.

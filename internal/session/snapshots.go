@@ -15,15 +15,17 @@ import (
 // the statement, for a cursor, so it settles now what the cursor will see.
 func (x *execution) resolver() fdw.Resolver {
 	temporary, isolation := x.temp.State(), x.settings.Get(settings.TransactionIsolation)
-	if isolation == settings.RepeatableRead && x.tx.snapshots == nil {
+	if (isolation == settings.RepeatableRead || isolation == settings.Serializable) && x.tx.snapshots == nil {
 		x.tx.snapshots = &snapshots{parent: x.conn.Context(), byServer: map[login]snapshot{}}
 	}
-	held := x.tx.snapshots
+	held, refreshes := x.tx.snapshots, x.tx.refreshes
 	return func(ctx context.Context, table *plan.Table) (fdw.Source, error) {
 		if source, err := x.ownSource(table); source != nil || err != nil {
 			return source, err
 		}
 		switch {
+		case table.Materialized:
+			return x.storedRows(ctx, table, held, refreshes)
 		case table.Schema == catalog.TempSchema:
 			return temporary.Source(), nil
 		case table.Server != "" && isolation == settings.RepeatableRead:

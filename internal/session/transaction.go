@@ -9,6 +9,7 @@ import (
 
 	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/catalog"
+	"github.com/pgweave/pgweave/internal/materialize"
 	"github.com/pgweave/pgweave/internal/settings"
 	"github.com/pgweave/pgweave/internal/temp"
 	"github.com/pgweave/pgweave/wire"
@@ -25,6 +26,7 @@ type transaction struct {
 	savepoints []savepoint
 	snapshots  *snapshots
 	writes     *writes
+	refreshes  *materialize.Tx
 }
 
 // savepoint is everything that a rollback restores.
@@ -161,6 +163,9 @@ func (s *Session) end() {
 	s.temp.Sweep()
 	if s.tx.snapshots != nil {
 		s.tx.snapshots.close()
+	}
+	if s.tx.refreshes != nil {
+		s.tx.refreshes.End()
 	}
 	clear(s.tx.savepoints)
 	s.tx = transaction{savepoints: s.tx.savepoints[:0]}

@@ -36,6 +36,9 @@ type writes struct {
 
 // checkTarget refuses a write that no source may be asked for.
 func (x *execution) checkTarget(command string, table *plan.Table) error {
+	if table.Materialized {
+		return types.Errorf(pgerrcode.WrongObjectType, `cannot change materialized view "%s"`, table.Name)
+	}
 	if table.Server == "" {
 		return types.Unsupported(`%s on "%s", which is not a foreign table,`, command, table.Name)
 	}

@@ -115,7 +115,7 @@ func (r *reader) cut(chunk format.Chunk) (*format.Grid, error) {
 func (l *layout) endsEmpty(cells []format.Cell) bool {
 	n := len(l.fields)
 	if len(cells) == n-1 {
-		return l.headerLine > 0 && l.fields[n-1] == numbered(n-1)
+		return l.openEnded
 	}
 	// Only if all rows are so, since one such row more likely has a stray delimiter in a value.
 	return len(cells) == n+1 && cells[n] == format.Null && l.trailing()

@@ -30,6 +30,7 @@ type layout struct {
 	lineEnd    string
 	headerLine int64 // 0 if there is no header
 	titles     bool  // rows above the header are left out
+	openEnded  bool  // the header ends with a delimiter
 	fields     []string
 	rows       []row // the first few below the header
 }
@@ -224,6 +225,7 @@ func (c candidate) settle(text *format.Text, head []byte, options plan.Options) 
 		l.fields = row{fields: make([]string, len(l.rows[0].fields))}.names()
 		return l, nil
 	}
+	l.openEnded = l.rows[0].filled() < len(l.rows[0].fields)
 	l.fields, l.rows, l.headerLine, l.titles = l.rows[0].names(), l.rows[1:], first.line, c.header > 0
 	for i, name := range l.fields {
 		if _, err := (format.Style{}).Parse(types.Text.Type(), name); err != nil {

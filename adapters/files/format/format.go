@@ -125,7 +125,7 @@ func Match(columns []plan.TableColumn, fields []string) (places []int, found int
 	for i, column := range columns {
 		name := FieldName(column)
 		if places[i] = exact[name] - 1; places[i] < 0 {
-			places[i] = max(folded[strings.ToLower(name)]-1, -1)
+			places[i] = max(folded[strings.ToLower(strings.TrimSpace(name))]-1, -1)
 		}
 		if places[i] >= 0 {
 			found++

@@ -127,16 +127,17 @@ func (i *Import) Wants(name string) bool {
 // Relation is a foreign table, or a view if View is set.
 type Relation struct {
 	Entry
-	Schema     uint32
-	Server     uint32       `json:",omitempty"`
-	Options    plan.Options `json:",omitempty"`
-	Columns    []plan.TableColumn
-	LastNumber int16         // the greatest that a column ever had
-	Untidy     bool          `json:",omitempty"`
-	PrimaryKey *Key          `json:",omitempty"`
-	Foreign    []ForeignKey  `json:",omitempty"`
-	View       *plan.View    `json:",omitempty"`
-	ColumnACL  map[int16]ACL `json:",omitempty"` // by column number
+	Schema       uint32
+	Server       uint32       `json:",omitempty"`
+	Options      plan.Options `json:",omitempty"`
+	Columns      []plan.TableColumn
+	LastNumber   int16            // the greatest that a column ever had
+	Untidy       bool             `json:",omitempty"`
+	PrimaryKey   *Key             `json:",omitempty"`
+	Foreign      []ForeignKey     `json:",omitempty"`
+	View         *plan.View       `json:",omitempty"`
+	Materialized *Materialization `json:",omitempty"`
+	ColumnACL    map[int16]ACL    `json:",omitempty"` // by column number
 
 	Import uint32 `json:",omitempty"` // the import that made it, if any
 	Remote string `json:",omitempty"` // its name in that import
@@ -181,6 +182,9 @@ func (r *Relation) Needs() []uint32 {
 
 // Kind names the relation's kind in messages.
 func (r *Relation) Kind() string {
+	if r.Materialized != nil {
+		return "materialized view"
+	}
 	if r.View != nil {
 		return "view"
 	}

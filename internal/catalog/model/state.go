@@ -170,6 +170,9 @@ func (s *State) TableOf(r *Relation) *plan.Table {
 		OID: r.OID, Schema: Get[*Schema](s, r.Schema).Name, Name: r.Name,
 		Options: r.Options, Columns: r.Columns, Untidy: r.Untidy, View: r.View,
 	}
+	if r.Materialized != nil {
+		table.View, table.Materialized = nil, true
+	}
 	if server := Get[*Server](s, r.Server); server != nil {
 		table.Server = server.Name
 	}
@@ -216,13 +219,17 @@ func (s *State) Rebase(base, onto *State) (*State, error) {
 	}
 	put, removed := s.Changes(base)
 	moved := func(oid uint32) bool { return onto.objects[oid] != base.objects[oid] }
+	// A refresh or a grant leaves a view's query as it was.
+	defined := func(r *Relation) bool {
+		old := Get[*Relation](base, r.OID)
+		return r.View != nil && (old == nil || old.View != r.View)
+	}
 	clash := slices.ContainsFunc(slices.Concat(put, removed), func(o Object) bool {
-		if r, ok := o.(*Relation); ok && r.View != nil && slices.ContainsFunc(r.Needs(), moved) {
+		if r, ok := o.(*Relation); ok && defined(r) && slices.ContainsFunc(r.Needs(), moved) {
 			return true
 		}
-		newView := func(r *Relation) bool { return r.View != nil && moved(r.OID) }
 		_, isRelation := o.(*Relation)
-		return moved(o.ID()) || isRelation && slices.ContainsFunc(Dependents[*Relation](onto, o.ID()), newView)
+		return moved(o.ID()) || isRelation && slices.ContainsFunc(Dependents[*Relation](onto, o.ID()), defined)
 	})
 	merged := onto.changed(put, removed)
 	if clash || !merged.Consistent() {

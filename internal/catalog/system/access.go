@@ -124,7 +124,7 @@ func (s *Scope) ReadsInPart(query *plan.Query) bool {
 
 // readerOf gives the role with whose privileges and user mappings a view, or else the statement, reads.
 func (s *Scope) readerOf(view *plan.Table) uint32 {
-	if view == nil || view.View.Invoker {
+	if view == nil || view.View != nil && view.View.Invoker {
 		return s.Role
 	}
 	if r := model.Get[*model.Relation](s.State, view.OID); r != nil {

@@ -13,7 +13,6 @@ import (
 
 // informationContents fills information_schema, but for its part on foreign data.
 func informationContents() map[string]contents {
-	always := func(relation) bool { return true }
 	all := map[string]contents{}
 	for name, c := range map[string]contents{
 		"information_schema_catalog_name": fixedRows(Row{"catalog_name": thisDatabase}),
@@ -28,7 +27,7 @@ func informationContents() map[string]contents {
 		"schemata": perSchema(func(state *model.State, schema *model.Schema) Row {
 			return Row{"catalog_name": thisDatabase, "schema_name": schema.Name, "schema_owner": state.RoleName(schema.Owner)}
 		}),
-		"tables":  perRelation(always, tableRow),
+		"tables":  perRelation(inStandard, tableRow),
 		"columns": perColumn(columnRow),
 		"column_udt_usage": perColumn(func(_ relation, c plan.TableColumn) Row {
 			t := pgdef.TypeByOID(baseType(c.Type).OID)
@@ -91,6 +90,9 @@ func yesOrNo(yes bool) string {
 	return "NO"
 }
 
+// inStandard leaves out materialized views, which the SQL standard lacks.
+func inStandard(r relation) bool { return r.kind != materializedKind }
+
 func tableRow(r relation) Row {
 	kind := "BASE TABLE"
 	switch {
@@ -104,6 +106,9 @@ func tableRow(r relation) Row {
 
 func perColumn(row func(relation, plan.TableColumn) Row) contents {
 	return contents{ofRelation: func(_ *model.State, r relation, add emit) {
+		if !inStandard(r) {
+			return
+		}
 		table := r.named("table")
 		for _, c := range r.visibleColumns() {
 			add(table, Row{"column_name": c.Name}, row(r, c))
@@ -157,7 +162,7 @@ func typeFacts(t types.Type) Row {
 
 func perViewUse(rows func(view, table relation, add emit)) contents {
 	return perObject(func(s *Scope, view *model.Relation, add emit) {
-		if view.View == nil {
+		if view.View == nil || view.Materialized != nil {
 			return
 		}
 		used := mapped(view.View.Relations, func(r plan.ViewRelation) uint32 { return r.OID })

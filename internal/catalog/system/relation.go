@@ -13,9 +13,10 @@ import (
 // The values of pg_class.relkind. A foreign table is listed as an ordinary one,
 // because psql's \dt and the table lists of most tools leave out the kind 'f'.
 const (
-	tableKind = 'r'
-	viewKind  = 'v'
-	indexKind = 'i'
+	tableKind        = 'r'
+	viewKind         = 'v'
+	indexKind        = 'i'
+	materializedKind = 'm'
 )
 
 // relation is a row of pg_class: a stored, temporary or system relation, or an index.
@@ -26,6 +27,9 @@ type relation struct {
 }
 
 func stored(state *model.State, r *model.Relation) relation {
+	if r.Materialized != nil {
+		return relation{r, schemaName(state, r.Schema), materializedKind}
+	}
 	if r.View != nil {
 		return relation{r, schemaName(state, r.Schema), viewKind}
 	}
@@ -71,6 +75,8 @@ func (r relation) indexDefinition(tableName string) string {
 	return fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s USING btree (%s)",
 		pgdef.QuoteIdent(r.PrimaryKey.Name), tableName, r.columnList(r.PrimaryKey.Columns))
 }
+
+func (r relation) populated() bool { return r.Materialized == nil || r.Materialized.Generation != "" }
 
 func (r relation) viewDefinition() any {
 	if r.View == nil || r.View.SQL == "" {

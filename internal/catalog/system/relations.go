@@ -33,6 +33,9 @@ func relationContents() map[string]contents {
 		"pg_views": perOwned(viewKind, "viewowner", func(r relation) Row {
 			return Row{"schemaname": r.schema, "viewname": r.Name, "definition": r.viewDefinition()}
 		}),
+		"pg_matviews": perOwned(materializedKind, "matviewowner", func(r relation) Row {
+			return Row{"schemaname": r.schema, "matviewname": r.Name, "hasindexes": false, "ispopulated": r.populated(), "definition": r.viewDefinition()}
+		}),
 		"pg_indexes": perRelation(hasKey, func(r relation) Row {
 			return Row{"schemaname": r.schema, "tablename": r.Name, "indexname": r.PrimaryKey.Name, "indexdef": r.indexDefinition(r.qualifiedName())}
 		}),
@@ -83,7 +86,7 @@ func classRow(state *model.State, r relation, add emit) {
 	row := Row{
 		"oid": r.OID, "relname": r.Name, "relnamespace": r.Schema, "relowner": r.Owner, "reltuples": -1.0,
 		"relhasindex": hasKey(r), "relpersistence": "p", "relkind": r.kind, "relnatts": len(r.visibleColumns()),
-		"relispopulated": true, "relreplident": "n", "relacl": aclItems(state, r.ACL), "reloptions": viewOptions(r.View),
+		"relispopulated": r.populated(), "relreplident": "n", "relacl": aclItems(state, r.ACL), "reloptions": ViewOptions(r.Relation),
 		// psql looks for foreign keys only on tables that have triggers, as both ends do in PostgreSQL.
 		"relhastriggers": hasKey(r) || len(r.Foreign) > 0,
 	}
@@ -93,7 +96,7 @@ func classRow(state *model.State, r relation, add emit) {
 	switch {
 	case r.kind == indexKind:
 		row["relam"] = btreeOID
-	case r.kind == tableKind && r.OID >= model.FirstOID:
+	case (r.kind == tableKind || r.kind == materializedKind) && r.OID >= model.FirstOID:
 		row["relreplident"] = "d"
 	}
 	if r.Schema == tempOID {

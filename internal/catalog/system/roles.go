@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgweave/pgweave/fdw/plan"
+	"github.com/pgweave/pgweave/fdw/types"
 	"github.com/pgweave/pgweave/internal/catalog/model"
 )
 
@@ -184,8 +184,13 @@ func columnGrantRows(r relation, add grantRows) {
 	}
 }
 
-func viewOptions(view *plan.View) []string {
-	if view == nil || !view.Invoker {
+// ViewOptions gives pg_class.reloptions.
+func ViewOptions(r *model.Relation) []string {
+	if r.Materialized != nil && r.Materialized.Every > 0 {
+		every := types.Span{Micros: r.Materialized.Every.Microseconds()}
+		return []string{model.RefreshOption + "=" + types.FormatText(types.DefaultEnv(), types.Interval.Type(), every)}
+	}
+	if r.View == nil || !r.View.Invoker {
 		return nil
 	}
 	return []string{"security_invoker=true"}
