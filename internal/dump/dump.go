@@ -18,6 +18,8 @@ type writer struct {
 	strings.Builder
 	state *model.State
 	made  map[uint32]bool // the views that have been written
+	// populated lists the materialized views that have rows, each after those that it reads.
+	populated []*model.Relation
 }
 
 // SQL gives one transaction, to be run by a superuser on a new catalog.
@@ -55,6 +57,9 @@ func SQL(state *model.State) (string, error) {
 	}
 	w.defaultGrants()
 	w.line("COMMIT")
+	for _, r := range w.populated {
+		w.line("REFRESH MATERIALIZED VIEW %s", w.qualified(r))
+	}
 	return w.String(), nil
 }
 

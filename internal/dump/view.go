@@ -43,8 +43,11 @@ func (w *writer) view(r *model.Relation) error {
 		name, value, _ := strings.Cut(option, "=")
 		with = fmt.Sprintf(" WITH (%s = %s)", name, literal(value))
 	}
-	if r.Materialized != nil && r.Materialized.Generation == "" {
-		query += " WITH NO DATA"
+	// Its query must run as its owner, and so only once the owner has been set and has its grants.
+	if r.Materialized != nil {
+		if query += " WITH NO DATA"; r.Materialized.Generation != "" {
+			w.populated = append(w.populated, r)
+		}
 	}
 	w.line("CREATE %s %s (%s)%s AS %s", strings.ToUpper(r.Kind()), w.qualified(r),
 		list(r.Columns, func(c plan.TableColumn) string { return ident(c.Name) }), with, query)
