@@ -61,7 +61,8 @@ func (w *writer) bitmap(rows []uint32) {
 	keys := runFlags + (count+7)/8
 	offsets := keys + 4*count
 	end := offsets + 4*count*int(flag(count >= leastWithOffsets))
-	buf := append(w.buf, make([]byte, end-start)...)
+	w.buf = append(w.buf, make([]byte, end-start)...)
+	buf := w.buf
 	le.PutUint32(buf[start:], cookieWithRuns|uint32(count-1)<<16)
 	for i := range count {
 		container := rows[:containerLength(rows)]

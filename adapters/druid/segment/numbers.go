@@ -17,12 +17,14 @@ type Numbers[T Number] struct {
 	nulls  *roaring.Bitmap
 }
 
-// The kinds of numeric column.
-type (
-	Longs   = Numbers[int64]
-	Doubles = Numbers[float64]
-	Floats  = Numbers[float32]
-)
+// Longs is a column of 64-bit integers.
+type Longs = Numbers[int64]
+
+// Doubles is a column of 64-bit floats.
+type Doubles = Numbers[float64]
+
+// Floats is a column of 32-bit floats.
+type Floats = Numbers[float32]
 
 // Cursor reads the values. A null row has the value 0.
 func (c *Numbers[T]) Cursor() *Cursor[T] { return c.values.cursor() }
