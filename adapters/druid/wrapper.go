@@ -117,7 +117,7 @@ func open(server fdw.Server) (fdw.Source, error) {
 		lister = &timeline.Coordinator{Client: s.cluster.Coordinator}
 	}
 	wait, _ := time.ParseDuration(cmp.Or(server.Options[waitOption], defaultWait)) // the catalog has checked it
-	s.broker = broker.New(s.cluster.Broker, lister, wait)
+	s.broker = broker.New(server, s.cluster.Broker, lister, wait)
 	s.tracker, s.store, s.hasFiles = s.broker.Tracker(), storage.New(server, ""), lister != nil
 	return s, nil
 }

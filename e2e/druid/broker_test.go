@@ -15,7 +15,8 @@ CREATE TABLE t AS SELECT n::bigint AS id, at,
 	(ARRAY['a', 'ab', 'a' || U&'\FFFF' || 'z', E'ab\n', '', '😀', U&'\FFFD', U&'\D7FF', 'B', 'a%', NULL])[1 + n % 11] AS s,
 	(ARRAY[9223372036854775807, -9223372036854775808, 9007199254740993, 1, -1, 9223372036854775806, NULL])[1 + n % 7]::bigint AS big,
 	(ARRAY['NaN', 'Infinity', '-Infinity', '0', '-0', '0.1', '5e-324', '-2.5', NULL])[1 + n % 9]::float8 AS d,
-	(ARRAY['NaN', '-0', '0.1', '2.5', NULL])[1 + n % 5]::real AS f, 1e308::float8 AS huge, (n % 4)::bigint AS k,
+	(ARRAY['NaN', '-0', '0.1', '2.5', NULL])[1 + n % 5]::real AS f,
+	(ARRAY['NaN', 'Infinity', '-Infinity', '0', '-2.5', NULL])[1 + n % 6]::float8 AS indexed, 1e308::float8 AS huge, (n % 4)::bigint AS k,
 	(ARRAY['{}', '{a}', '{b,a}', '{NULL}', '{b,NULL}', NULL])[1 + n % 6]::text[] AS tags,
 	(ARRAY['{1,2}', '{}', '{NULL,3}', NULL])[1 + n % 4]::bigint[] AS counts
 FROM (SELECT row_number() OVER ()::int AS n, day + step * interval '77 min 0.001 s' AS at
@@ -41,6 +42,7 @@ SELECT id FROM t WHERE big = 9007199254740993 OR big > 9223372036854775806
 SELECT id FROM t WHERE big < 0 OR big > 9223372036854775807
 SELECT id FROM t WHERE d = 0 OR d = 'NaN'
 SELECT id FROM t WHERE d > 0
+SELECT id FROM t WHERE indexed = '-0' OR indexed = 'NaN' OR indexed < -3
 SELECT id FROM t WHERE d < 0
 SELECT id FROM t WHERE d <> 'Infinity' AND d >= '-Infinity' AND d < 'NaN'
 SELECT id FROM t WHERE d NOT IN (0.1, '-0')

@@ -88,7 +88,7 @@ func TestDeletedRowsAreGoneAtOnce(t *testing.T) {
 	c.Ingest(t, testserver.Ingestion{Datasource: name, Rows: twoDays})
 	w := harness.New(t)
 	w.Exec(w.Ours, "SET pgweave.druid_read = broker")
-	addServer(w, "t", c.URL(), ", coordinator_url '"+c.Coordinator+"'", "", name)
+	addServer(w, "t", c.URL(), ", coordinator_url '"+c.Coordinator+"', max_connections '1'", "", name) // checks need no place of their own
 	wantLines(t, w, "SELECT count(*), sum(n) FROM t", "2|3")
 	for _, step := range []struct{ interval, left string }{{"2026-01-02/2026-01-03", "1|1"}, {"2026/2027", "0|NULL"}} {
 		mustCall(t, c, http.MethodPost, c.DatasourceURL(name)+"/markUnused", testserver.JSON{"interval": step.interval})

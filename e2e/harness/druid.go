@@ -101,7 +101,8 @@ func (w *World) Reindex() {
 		again[i].Dimensions = nil
 		for _, old := range w.ingested[i].Dimensions {
 			dimension := old.(testserver.JSON)
-			if cast := map[any]string{"long": "LONG", "double": "DOUBLE", "string": "STRING"}[dimension["type"]]; cast != "" {
+			keepsSign := strings.Contains(again[i].Rows, fmt.Sprintf(`%q:"-0"`, dimension["name"])) // an auto column would make it 0
+			if cast := map[any]string{"long": "LONG", "double": "DOUBLE", "string": "STRING"}[dimension["type"]]; cast != "" && !keepsSign {
 				dimension = testserver.JSON{"name": dimension["name"], "type": "auto", "castToType": cast}
 			}
 			again[i].Dimensions = append(again[i].Dimensions, dimension)

@@ -153,6 +153,10 @@ druid.metadata.storage.connector.connectURI=jdbc:derby://127.0.0.1:%[1]d/metadat
 	if err == nil {
 		err = c.await()
 	}
+	if err == nil && c.Password != "" {
+		// The first password is hashed 10,000 times at each call, whatever credentialIterations says.
+		err = c.Call(http.MethodPost, c.Coordinator+"/druid-ext/basic-security/authentication/db/basic/users/admin/credentials", JSON{"password": c.Password}, nil)
+	}
 	if err != nil {
 		c.Stop()
 	}

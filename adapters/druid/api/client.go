@@ -94,9 +94,6 @@ func (c *Client) Send(ctx context.Context, method, path string, request any) (*h
 }
 
 func (c *Client) unanswered(ctx context.Context, err error) error {
-	if busy, ok := errors.AsType[*types.Error](err); ok && busy.Code == pgerrcode.TooManyConnections {
-		return busy
-	}
 	failed, _ := errors.AsType[*net.OpError](err)
 	if ctx.Err() != nil || errors.Is(err, io.EOF) || failed != nil && failed.Op != "dial" {
 		return c.Lost(ctx, err)

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgerrcode"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/pgweave/pgweave/adapters/internal/dial"
 	"github.com/pgweave/pgweave/adapters/internal/relational"
@@ -69,7 +68,7 @@ func Open(server fdw.Server) (*Cluster, error) {
 			return nil, invalid("%s of server %q is not a readable file of PEM certificates", caParameter, server.Name).WithDetail("%v", cmp.Or[any](err, file))
 		}
 	}
-	web := &http.Client{Transport: limited{transport, server.Name, semaphore.NewWeighted(int64(relational.MaxConnections(server)))}, CheckRedirect: followLeader}
+	web := &http.Client{Transport: transport, CheckRedirect: followLeader}
 	client := func(role, base string) *Client {
 		if base == "" {
 			return nil

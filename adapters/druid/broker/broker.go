@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgerrcode"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/pgweave/pgweave/adapters/druid/api"
 	"github.com/pgweave/pgweave/adapters/druid/schema"
@@ -36,6 +37,9 @@ type Broker struct {
 	tracker   *timeline.Tracker
 	published *published // nil if the tracker has a lister of its own
 	patience  time.Duration
+	server    string
+	// free counts queries, not calls: queries that each held a call while their checks needed another would never end.
+	free *semaphore.Weighted
 
 	layouts  sync.Map // by datasource
 	standard atomic.Bool
@@ -43,8 +47,8 @@ type Broker struct {
 
 // New does not use the network. Without a lister, the broker itself is asked which
 // segments are published. A query waits for those that are not served as long as patience.
-func New(client *api.Client, lister timeline.Lister, patience time.Duration) *Broker {
-	b := &Broker{client: client, patience: patience}
+func New(server fdw.Server, client *api.Client, lister timeline.Lister, patience time.Duration) *Broker {
+	b := &Broker{client: client, patience: patience, server: server.Name, free: semaphore.NewWeighted(int64(relational.MaxConnections(server)))}
 	if lister == nil {
 		b.published = &published{client: client}
 		lister = b.published

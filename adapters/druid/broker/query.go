@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgerrcode"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/pgweave/pgweave/adapters/druid/timeline"
 	"github.com/pgweave/pgweave/adapters/internal/relational"
@@ -64,13 +65,22 @@ const (
 // Open implements fdw.Query. An answer counts if the same segments were all served before
 // and after it was asked for. Otherwise it is asked for again.
 func (q *Query) Open(ctx context.Context) (fdw.Reader, error) {
+	free := q.broker.free
+	if _, err := relational.Acquire(ctx, q.broker.server, func(ctx context.Context) (any, error) { return nil, free.Acquire(ctx, 1) }); err != nil {
+		return nil, err
+	}
 	reader := relational.NewReader(q.node)
+	defer func() {
+		if reader.Rows == nil {
+			free.Release(1)
+		}
+	}()
 	for starts := 1; len(q.intervals) > 0; starts++ {
 		answer := q.broker.send(ctx, q.native)
 		next, waited, err := q.recheck(ctx)
 		if err == nil && !waited && (next == q || next.Native() == q.Native() && (starts >= maxStarts || q.saw(next.layout.view))) {
 			if err = answer.begin(); err == nil {
-				reader.Rows = q.read(answer, reader.Builders)
+				reader.Rows = counted{q.read(answer, reader.Builders), free}
 				return reader, nil
 			}
 		}
@@ -80,6 +90,17 @@ func (q *Query) Open(ctx context.Context) (fdw.Reader, error) {
 		q = next
 	}
 	return q.overNothing(plan.Types(q.node.Output()))
+}
+
+// counted holds one of the server's places for queries.
+type counted struct {
+	relational.Rows
+	free *semaphore.Weighted
+}
+
+func (c counted) Release(finished bool) {
+	c.Rows.Release(finished)
+	c.free.Release(1)
 }
 
 func (q *Query) saw(view *timeline.View) bool {
