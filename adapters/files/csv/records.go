@@ -2,7 +2,9 @@ package csv
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 
 	"github.com/pgweave/pgweave/adapters/files/format"
 )
@@ -98,6 +100,13 @@ func (r *records) next() (err error) {
 			}
 		} else {
 			start := i
+			for ; i+8 <= len(data); i += 8 {
+				word := binary.LittleEndian.Uint64(data[i:])
+				if marks := format.BytesEqual(word, r.delimiter) | format.BytesBelow(word, '\r'+1); marks != 0 {
+					i += bits.TrailingZeros64(marks) / 8
+					break
+				}
+			}
 			for i < len(data) && !stops[data[i]] {
 				i++
 			}

@@ -1,7 +1,9 @@
 package jsonl
 
 import (
+	"encoding/binary"
 	"encoding/json/jsontext"
+	"math/bits"
 
 	"github.com/pgweave/pgweave/adapters/files/format"
 )
@@ -121,7 +123,15 @@ func (s scanner) number(i int) int {
 }
 
 func (s scanner) text(start int) (end int, escaped bool) {
-	for i := start + 1; i < len(s); i++ {
+	i := start + 1
+	for ; i+8 <= len(s); i += 8 {
+		word := binary.LittleEndian.Uint64(s[i:])
+		if marks := format.BytesEqual(word, '"') | format.BytesEqual(word, '\\') | format.BytesBelow(word, ' '); marks != 0 {
+			i += bits.TrailingZeros64(marks) / 8
+			break
+		}
+	}
+	for ; i < len(s); i++ {
 		switch c := s[i]; {
 		case c > '"' && c != '\\':
 		case c == '"':

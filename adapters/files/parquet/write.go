@@ -46,35 +46,52 @@ func (Format) NewWriter(_ context.Context, to io.Writer, target format.Target) (
 			WithHint("TRUNCATE the table in the same transaction, or let its option path name a folder.")
 	}
 	w := &writer{out: bufio.NewWriterSize(to, 256<<10)}
+	for _, c := range target.Columns {
+		w.columns = append(w.columns, &column{name: format.FieldName(c), t: c.Type})
+	}
+	return w, nil
+}
+
+// start begins the file once its first rows show which columns are worth a dictionary.
+func (w *writer) start() error {
 	options := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false), parquet.WithCreatedBy("pgweave"),
 		parquet.WithDictionaryPageSizeLimit(256 << 10), parquet.WithBatchSize(8192),
 	}
 	var fields schema.FieldList
 	noted := map[string]sqlType{}
-	for _, c := range target.Columns {
-		name := format.FieldName(c)
-		node, err := nodeOf(name, c.Type)
+	for i, c := range w.columns {
+		node, err := nodeOf(c.name, c.t)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		fields, w.columns, noted[name] = append(fields, node), append(w.columns, &column{t: c.Type}), sqlType{c.Type.OID.Name(), c.Type.Mod}
-		if c.Type.Layout() == types.LayoutString {
-			options = append(options, parquet.WithDictionaryFor(name, true))
-		}
+		fields, noted[c.name] = append(fields, node), sqlType{c.t.OID.Name(), c.t.Mod}
+		options = append(options, parquet.WithDictionaryFor(c.name, w.repeats(i)))
 	}
 	root, err := schema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if w.file, err = file.NewParquetWriterWithError(w.out, root, file.WithWriterProps(parquet.NewWriterProperties(options...))); err != nil {
-		return nil, err
+		return err
 	}
 	note, err := json.Marshal(noted, json.Deterministic(true))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return w, w.file.AppendKeyValueMetadata(typesKey, string(note))
+	return w.file.AppendKeyValueMetadata(typesKey, string(note))
+}
+
+// repeats reports whether a column is text of which at most half the pending values differ.
+func (w *writer) repeats(column int) bool {
+	distinct, rows := map[string]bool{}, 0
+	for _, batch := range w.pending {
+		texts, isText := batch.Column(column).(*array.String)
+		for row := 0; isText && row < texts.Len(); row++ {
+			distinct[texts.Value(row)], rows = true, rows+1
+		}
+	}
+	return rows > 0 && 2*len(distinct) <= rows
 }
 
 // nodeOf stores a type that Parquet cannot hold exactly as its text.
@@ -136,8 +153,11 @@ func (w *writer) Write(batch arrow.RecordBatch) error {
 }
 
 func (w *writer) encode() (err error) {
-	if len(w.pending) == 0 {
-		return nil
+	if w.file == nil {
+		err = w.start()
+	}
+	if err != nil || len(w.pending) == 0 {
+		return err
 	}
 	if w.group == nil || w.inGroup >= groupBytes {
 		if w.group, err = w.file.AppendBufferedRowGroupChecked(); err != nil {
@@ -174,6 +194,7 @@ func (w *writer) Close() error {
 
 // column keeps its buffers from one batch to the next.
 type column struct {
+	name                     string
 	t                        types.Type
 	definitions, repetitions []int16
 	rows                     []int // of the values that are not NULL
