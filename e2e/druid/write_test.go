@@ -242,7 +242,7 @@ func TestInsertFollowsTheDatasourceThatDruidMade(t *testing.T) {
 	if len(rows) != 1 || rows[0][0] != 12 {
 		t.Errorf("Druid sums %v, want 12", rows)
 	}
-	w.must(w.cluster.RunTasks(w.compaction()))
+	w.must(w.cluster.RunTasks(w.compaction("2026-01-01/2026-04-01")))
 	w.check(everyRow)
 }
 

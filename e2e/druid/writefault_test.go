@@ -250,10 +250,10 @@ func TestWriteWaitsForAnotherTasksLock(t *testing.T) {
 	w.Check(everyRow)
 }
 
-func (w *writer) compaction() testserver.JSON {
+func (w *writer) compaction(interval string) testserver.JSON {
 	return testserver.JSON{
-		"type": "compact", "dataSource": w.datasource, "context": testserver.JSON{},
-		"ioConfig": testserver.JSON{"type": "compact", "inputSpec": testserver.JSON{"type": "interval", "interval": "2026-01-01/2026-02-01"}},
+		"type": "compact", "dataSource": w.datasource,
+		"ioConfig": testserver.JSON{"type": "compact", "inputSpec": testserver.JSON{"type": "interval", "interval": interval}},
 	}
 }
 
@@ -263,7 +263,7 @@ func TestWritesWhileDruidCompacts(t *testing.T) {
 		t.Run(fmt.Sprint("concurrent locks ", concurrent), func(t *testing.T) {
 			w := newWriter(t, "n bigint")
 			w.both(hours(1, 48, 0), hours(1, 48, 100))
-			task := w.compaction()
+			task := w.compaction("2026-01-01/2026-01-02") // one chunk, as in automatic compaction
 			task["context"] = testserver.JSON{"useConcurrentLocks": concurrent}
 			compacted := make(chan error, 1)
 			go func() { compacted <- w.cluster.RunTasks(task) }()
@@ -274,7 +274,7 @@ func TestWritesWhileDruidCompacts(t *testing.T) {
 			if err := <-compacted; concurrent {
 				w.must(err)
 			} else {
-				w.must(w.cluster.RunTasks(w.compaction()))
+				w.must(w.cluster.RunTasks(w.compaction("2026-01-01/2026-01-03")))
 			}
 			w.check(everyRow)
 		})
