@@ -169,6 +169,12 @@ func TestReplaceHidesNoRowThatItHasNotSeen(t *testing.T) {
 	w.Exec(replacing, "BEGIN; DELETE FROM t WHERE __time < '2026-01-02 00:00Z';"+hours(1, 1, 100))
 	w.both(hours(1, 1, 200))
 	w.refuses(replacing, "COMMIT", "40001", "was changed")
+
+	// New chunks are published as a replace too, unless another write has come first.
+	w.Exec(replacing, "BEGIN; SET TimeZone = 'UTC';"+hours(5, 48, 300))
+	w.both(hours(5, 48, 400))
+	w.Exec(replacing, "COMMIT")
+	w.Exec(w.Oracle, hours(5, 48, 300))
 	w.check(everyRow)
 	w.wantNoStrays()
 }

@@ -118,6 +118,23 @@ func TestCutLinkLeavesAWriteUndoneOrWhole(t *testing.T) {
 	w.check(everyRow)
 }
 
+func TestCommitOfUnknownOutcomeKeepsItsFiles(t *testing.T) {
+	w := newWriter(t, "n bigint")
+	var cut atomic.Bool
+	w.relayOverlord(func(call overlordCall) bool {
+		if call.step == "segmentTransactionalAppend" {
+			call.forward()
+			cut.Store(len(w.published()) > 0) // the task may have run out of time
+		}
+		return !cut.Load()
+	})
+	w.refuses(w.Ours, hours(1, 5, 0), "08007", "not known whether")
+	cut.Store(false)
+	w.Exec(w.Oracle, hours(1, 5, 0))
+	w.both("DELETE FROM t WHERE __time < '2020-01-01'") // which sweeps
+	w.check(everyRow)
+}
+
 func TestKilledProxyLeavesAWriteUndoneOrWhole(t *testing.T) {
 	w := newWriter(t, "n bigint")
 	var running atomic.Pointer[harness.Proxy]
