@@ -42,6 +42,8 @@ SELECT id FROM t WHERE big = 9007199254740993 OR big > 9223372036854775806
 SELECT id FROM t WHERE big < 0 OR big > 9223372036854775807
 SELECT id FROM t WHERE d = 0 OR d = 'NaN'
 SELECT id FROM t WHERE d > 0
+SELECT id FROM t WHERE indexed <> 'Infinity' AND indexed >= '-Infinity' AND indexed < 'NaN'
+SELECT id FROM t WHERE indexed <> -2.5 OR s NOT LIKE 'a_%z'
 SELECT id FROM t WHERE indexed = '-0' OR indexed = 'NaN' OR indexed < -3
 SELECT id FROM t WHERE d < 0
 SELECT id FROM t WHERE d <> 'Infinity' AND d >= '-Infinity' AND d < 'NaN'

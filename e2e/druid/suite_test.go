@@ -37,6 +37,9 @@ func TestAdapterSuite(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			adapter := fdwtest.Adapter{Kind: kind, Gaps: maps.Clone(both), Rewrite: (*harness.World).Reindex, Offline: kind == harness.DruidSegments}
+			if kind == harness.DruidSegments {
+				maps.Copy(adapter.Gaps, gaps(map[string][]string{"the engine combines the segments' results": {"limit", "count", "having", "distinct", "count distinct"}}))
+			}
 			fdwtest.Run(t, adapter)
 		})
 	}

@@ -21,11 +21,28 @@ var (
 	never = object{"type": "false"}
 )
 
-func not(filter object) object     { return object{"type": "not", "field": filter} }
 func isNull(column string) object  { return object{"type": "null", "column": column} }
 func notNull(column string) object { return not(isNull(column)) }
 func and(filters ...object) object { return connect("and", ever, filters) }
 func or(filters ...object) object  { return connect("or", never, filters) }
+
+// not negates only single tests. With concise bitmaps, Druid's complement of an intersection has rows that it should not.
+func not(filter object) object {
+	parts, _ := filter["fields"].([]object)
+	negated := make([]object, len(parts))
+	for i, part := range parts {
+		negated[i] = not(part)
+	}
+	switch filter["type"] {
+	case "and":
+		return or(negated...)
+	case "or":
+		return and(negated...)
+	case "not":
+		return filter["field"].(object)
+	}
+	return object{"type": "not", "field": filter}
+}
 
 func connect(connective string, empty object, filters []object) object {
 	switch len(filters) {
