@@ -50,11 +50,12 @@ func (all tables) bind(sql string) (*plan.Query, error) {
 	}
 	ctx := sqlfront.Context{Catalog: all, Env: types.DefaultEnv(), Source: sql}
 	if insert := statements[0].Node.GetInsertStmt(); insert != nil {
-		_, q, err := sqlfront.BindInsert(ctx, insert)
-		if err == nil {
-			q.Results = nil
+		write, err := sqlfront.BindInsert(ctx, insert)
+		if err != nil {
+			return nil, err
 		}
-		return q, err
+		write.Query.Results = nil
+		return write.Query, nil
 	}
 	return sqlfront.BindSelect(ctx, statements[0].Node)
 }

@@ -2,7 +2,6 @@ package operations_test
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -67,7 +66,7 @@ func runErrand(conn *pgconn.PgConn, random *rand.Rand) error {
 		got, err = result.Lines(), result.Err
 	}
 	if err != nil || !slices.Equal(got, []string{strconv.Itoa(want)}) {
-		return errors.Join(fmt.Errorf("%s: got %s, want %d", sql, got, want), err)
+		return fmt.Errorf("%s at %s: got %s, want %d: %s", sql, time.Now().Format(time.TimeOnly), got, want, harness.Result{Err: err}.Message())
 	}
 	return nil
 }
@@ -122,8 +121,8 @@ func TestSoak(t *testing.T) {
 	close(allIn)
 	const samples = 60
 	var resident []int
-	for range samples {
-		time.Sleep(*soakTime / samples)
+	for ticks := time.Tick(*soakTime / samples); len(resident) < samples; {
+		<-ticks
 		resident = append(resident, w.Proxy.Metric(t, "process_resident_memory_bytes")>>20)
 	}
 	stop()

@@ -55,7 +55,7 @@ func (db *Database) configure(settings [][2]string) (err error) {
 	}
 	var result duckdb.Result
 	defer duckdb.DestroyResult(&result)
-	if duckdb.Query(db.registrar, script+"SET enable_external_access = false; SET lock_configuration = true", &result) != duckdb.StateSuccess {
+	if duckdb.Query(db.registrar, script+"SET allowed_configs = ['max_streaming_buffer_size']; SET enable_external_access = false; SET lock_configuration = true", &result) != duckdb.StateSuccess {
 		return errors.New(duckdb.ResultError(&result))
 	}
 	return registerScan(db.registrar)
@@ -75,10 +75,18 @@ func (db *Database) Close() {
 func (db *Database) connection() (conn duckdb.Connection, err error) {
 	select {
 	case conn = <-db.idle:
+		return conn, nil
 	default:
-		if duckdb.Connect(db.handle, &conn) != duckdb.StateSuccess {
-			err = errors.New("cannot connect to the engine")
-		}
+	}
+	if duckdb.Connect(db.handle, &conn) != duckdb.StateSuccess {
+		return conn, errors.New("cannot connect to the engine")
+	}
+	var result duckdb.Result
+	defer duckdb.DestroyResult(&result)
+	// The first row waits until this buffer is full, and each open cursor holds it.
+	if duckdb.Query(conn, "SET max_streaming_buffer_size = '256KiB'", &result) != duckdb.StateSuccess {
+		err = errors.New(duckdb.ResultError(&result))
+		duckdb.Disconnect(&conn)
 	}
 	return conn, err
 }

@@ -29,6 +29,8 @@ type Statement struct {
 
 	conn     duckdb.Connection
 	prepared duckdb.PreparedStatement
+	pending  duckdb.PendingResult
+	executed func() error
 	result   *duckdb.Result
 	columns  []types.Type
 	verified bool
@@ -46,7 +48,7 @@ func (db *Database) NewStatement(ctx context.Context) *Statement {
 	}}
 }
 
-// Start runs the SQL, whose result has the given columns.
+// Start prepares the SQL, whose result has the given columns.
 func (s *Statement) Start(sql string, columns []types.Type) (err error) {
 	if s.conn, err = s.db.connection(); err != nil {
 		return err
@@ -55,27 +57,26 @@ func (s *Statement) Start(sql string, columns []types.Type) (err error) {
 	if duckdb.Prepare(s.conn, sql, &s.prepared) != duckdb.StateSuccess {
 		return s.translate(duckdb.PrepareError(s.prepared))
 	}
-	return s.execute()
+	if duckdb.PendingPreparedStreaming(s.prepared, &s.pending) != duckdb.StateSuccess { //nolint:staticcheck // nothing else streams
+		return s.translate(duckdb.PendingError(s.pending))
+	}
+	s.executed = sync.OnceValue(s.execute)
+	return nil
 }
 
-// execute works up to the first rows.
+// execute works up to the first rows. As in PostgreSQL, neither that work nor its errors come before the first fetch.
 func (s *Statement) execute() error {
-	var pending duckdb.PendingResult
-	defer duckdb.DestroyPending(&pending)
 	state := duckdb.PendingStateResultNotReady
-	if duckdb.PendingPreparedStreaming(s.prepared, &pending) != duckdb.StateSuccess { //nolint:staticcheck // nothing else streams
-		state = duckdb.PendingStateError
-	}
 	for state == duckdb.PendingStateResultNotReady {
-		if err := s.Pace(func() { state = duckdb.PendingExecuteTask(pending) }); err != nil {
+		if err := s.Pace(func() { state = duckdb.PendingExecuteTask(s.pending) }); err != nil {
 			return err
 		}
 	}
 	if state == duckdb.PendingStateError {
-		return s.translate(duckdb.PendingError(pending))
+		return s.translate(duckdb.PendingError(s.pending))
 	}
 	s.result = new(duckdb.Result)
-	if duckdb.ExecutePending(pending, s.result) != duckdb.StateSuccess {
+	if duckdb.ExecutePending(s.pending, s.result) != duckdb.StateSuccess {
 		return s.translate(duckdb.ResultError(s.result))
 	}
 	return nil
@@ -105,6 +106,9 @@ func (s *Statement) watch() (unwatch func()) {
 
 // Next gives the next batch, and io.EOF after the last.
 func (s *Statement) Next() (arrow.RecordBatch, error) {
+	if err := s.executed(); err != nil {
+		return nil, err
+	}
 	var chunk duckdb.DataChunk
 	if err := s.Pace(func() { chunk = duckdb.FetchChunk(*s.result) }); err != nil {
 		return nil, err
@@ -132,6 +136,7 @@ func (s *Statement) Close() {
 		if s.result != nil {
 			duckdb.DestroyResult(s.result)
 		}
+		duckdb.DestroyPending(&s.pending)
 		duckdb.DestroyPrepare(&s.prepared)
 		s.db.release(s.conn)
 		s.conn = duckdb.Connection{}
