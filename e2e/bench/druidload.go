@@ -59,16 +59,30 @@ func druidLoad(ctx context.Context, b *bench) error {
 	atMost("pgweave's segments ÷ Druid's, in size", ours.bytes/theirs.bytes, 1.1)
 	atMost("Time for ten times the rows", ratio(ours.took, tenth.took), 11)
 	fmt.Println()
-	return b.compareSegments(ctx, cluster, theirs.datasource, ours.datasource)
+	return errors.Join(b.compareSegments(ctx, cluster, theirs.datasource, ours.datasource), b.druidLoadMemory(ctx, cluster))
+}
+
+// druidLoadMemory sets a limit at which a tenth of the rows already fill the write's buffers.
+func (b *bench) druidLoadMemory(ctx context.Context, cluster *testserver.DruidCluster) error {
+	var peaks [2]float64
+	for i, d := range []druidData{clicks.tenth(), clicks} {
+		l, err := b.loadDruid(ctx, cluster, d, d.name+"_limited", "--memory-limit", "1GB")
+		if peaks[i] = l.peak; err != nil {
+			return err
+		}
+	}
+	fmt.Printf("\nWith --memory-limit 1GB, the peak is %.0f MB for a tenth of the rows, and %.0f MB for all.\n", peaks[0], peaks[1])
+	atMost("Peak memory for ten times the rows", peaks[1]/peaks[0], 1.5)
+	return nil
 }
 
 // loadDruid is one CREATE TABLE AS in a new pgweave, timed up to its commit.
-func (b *bench) loadDruid(ctx context.Context, cluster *testserver.DruidCluster, d druidData, datasource string) (l loaded, err error) {
+func (b *bench) loadDruid(ctx context.Context, cluster *testserver.DruidCluster, d druidData, datasource string, flags ...string) (l loaded, err error) {
 	files, err := b.files(ctx, d)
 	if err != nil {
 		return l, err
 	}
-	proxy, err := b.launch("--source", "web="+cluster.URL())
+	proxy, err := b.launch(append(flags, "--source", "web="+cluster.URL())...)
 	if err != nil {
 		return l, err
 	}
