@@ -116,11 +116,12 @@ func (m *rowMaker) projection(facts *remote.Facts) []remote.Stage {
 	return []remote.Stage{{Key: "$project", Value: m.fields}}
 }
 
-func (m *rowMaker) insert(w fdw.CopyWriter, chunk document.Chunk) error {
-	for i, t := range m.tables {
+// batches gives one for each table.
+func (m *rowMaker) batches(chunk document.Chunk) (all []arrow.RecordBatch, _ error) {
+	for _, t := range m.tables {
 		batch, err := t.decoder.Decode(chunk)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		rows, misfits := int(batch.NumRows()), types.NewBuilder(types.Text.Type()).(*array.StringBuilder)
 		for _, row := range slices.Sorted(maps.Keys(t.misfits)) {
@@ -129,11 +130,9 @@ func (m *rowMaker) insert(w fdw.CopyWriter, chunk document.Chunk) error {
 		}
 		misfits.AppendNulls(rows - misfits.Len())
 		clear(t.misfits)
-		if err := w.Insert(i, types.NewBatch(slices.Concat(t.keys.finish(), []arrow.Array{misfits.NewArray()}, batch.Columns()), rows)); err != nil {
-			return err
-		}
+		all = append(all, types.NewBatch(slices.Concat(t.keys.finish(), []arrow.Array{misfits.NewArray()}, batch.Columns()), rows))
 	}
-	return nil
+	return all, nil
 }
 
 func (m *rowMaker) delete(w fdw.CopyWriter, documents map[documentKey]document.Value) error {

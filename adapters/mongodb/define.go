@@ -194,6 +194,7 @@ func (t *tx) Truncate(ctx context.Context, from *plan.Table) error {
 		return err
 	}
 	in := table.Namespace
+	t.client.Forget(in)
 	facts, err := t.client.Facts(ctx, in)
 	if err != nil {
 		return err

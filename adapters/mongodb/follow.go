@@ -9,8 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/jackc/pgerrcode"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pgweave/pgweave/adapters/mongodb/document"
 	"github.com/pgweave/pgweave/adapters/mongodb/remote"
@@ -272,9 +274,32 @@ func (f *feed) refresh(ctx context.Context, w fdw.CopyWriter, changed map[docume
 	return nil
 }
 
-// copyInto inserts what a request finds. If it has keys, it leaves out a document that
-// only the collection's collation finds equal, since that one has a change of its own.
+// copyInto inserts what a request finds, while the next documents are fetched and decoded.
 func (f *feed) copyInto(ctx context.Context, w fdw.CopyWriter, keys map[documentKey]bool, request remote.Request) error {
+	// Storing pauses for each row group, and the server should work on meanwhile.
+	const chunksAhead = 8
+	decoded := make(chan []arrow.RecordBatch, chunksAhead)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		for batches := range decoded {
+			for table, batch := range batches {
+				if err := w.Insert(table, batch); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		defer close(decoded)
+		return f.decode(ctx, keys, request, decoded)
+	})
+	return group.Wait()
+}
+
+// decode leaves out a document that only the collection's collation finds among the
+// keys, if there are any, since that one has a change of its own.
+func (f *feed) decode(ctx context.Context, keys map[documentKey]bool, request remote.Request, out chan<- []arrow.RecordBatch) error {
 	stream, err := f.source.client.Read(ctx, request)
 	if err != nil {
 		return err
@@ -284,8 +309,10 @@ func (f *feed) copyInto(ctx context.Context, w fdw.CopyWriter, keys map[document
 		chunk, err := stream.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
+		} else if err != nil {
+			return err
 		}
-		if err == nil && keys != nil && f.collection.Collated {
+		if keys != nil && f.collection.Collated {
 			var kept document.Chunk
 			for doc := range chunk.All() {
 				if keys[keyOfID(document.Of(doc).Field("_id"))] {
@@ -294,11 +321,14 @@ func (f *feed) copyInto(ctx context.Context, w fdw.CopyWriter, keys map[document
 			}
 			chunk = kept
 		}
-		if err == nil {
-			err = f.rows.insert(w, chunk)
-		}
+		batches, err := f.rows.batches(chunk)
 		if err != nil {
 			return err
+		}
+		select {
+		case out <- batches:
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 }

@@ -133,7 +133,7 @@ func (t *tx) stream(ctx context.Context, in schema.Namespace, reader fdw.Reader,
 		if size, err = next.add(batch, row); err != nil {
 			break
 		}
-		const overhead = 32 // of an _id, and of a row's bookkeeping
+		const overhead = 84 // of an _id and its index entry, which also keeps a part within 100,000 rows
 		bytes += size + overhead
 	}
 	if err == nil && next != nil {

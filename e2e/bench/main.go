@@ -36,6 +36,7 @@ var parts = []part{
 	{"druid-wide", druidWide},
 	{"load", loadPart},
 	{"workload", workload},
+	{"accelerated", accelerated},
 	{"extract", extract},
 	{"relay", relayedWorkload},
 	{"nested", nested},

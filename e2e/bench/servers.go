@@ -168,13 +168,18 @@ func (b *bench) openSite(ctx context.Context, set dataSet, via linkName) (*site,
 	if s.docs, err = b.connectMongo(s.link.mongoURL(""), set.name()); err != nil {
 		return nil, err
 	}
-	s.proxy, err = b.launch("--source", "docs="+s.link.mongoURL(set.name()), "--source", "rel="+s.link.postgresURL()+"&schema="+set.name())
+	return s, b.serve(ctx, s)
+}
+
+// serve starts a site's pgweave.
+func (b *bench) serve(ctx context.Context, s *site) (err error) {
+	s.proxy, err = b.launch("--source", "docs="+s.link.mongoURL(s.set.name()), "--source", "rel="+s.link.postgresURL()+"&schema="+s.set.name())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.url = s.proxy.URL("bench")
 	s.conn, err = b.connect(ctx, s.url+"&TimeZone=UTC&search_path=docs,rel")
-	return s, err
+	return err
 }
 
 func (b *bench) loadAll(ctx context.Context) error {

@@ -55,6 +55,15 @@ func TestWrites(t *testing.T) {
 	script := string(must(os.ReadFile(path)))
 	t.Run("set", func(t *testing.T) { writableWorld(t, replicaSet().URL(databaseFor(t))).RunScript(path, script) })
 	t.Run("cluster", func(t *testing.T) { writableWorld(t, cluster().URL(databaseFor(t))).RunScript(path, script) })
+	t.Run("set8", func(t *testing.T) {
+		server := must(testserver.StartMongoReplicaSet(testserver.Mongo8, "eight", 1))
+		t.Cleanup(server.Stop)
+		w := writableWorld(t, server.URL("shop"))
+		w.RunScript(path, script)
+		w.accelerate("t")
+		w.exec("DELETE FROM t WHERE _id > 1")
+		w.expectCopied("SELECT name FROM t", "a")
+	})
 	t.Run("partial", func(t *testing.T) {
 		w := writableWorld(t)
 		w.exec("ALTER SERVER mongodb OPTIONS (ADD partial_writes 'true')")

@@ -61,6 +61,8 @@ func New(config Config) (*Engine, error) {
 		// Each query runs on its caller's thread. A stream is read by one thread anyway, and
 		// while a worker waits for a source, DuckDB lets the caller spin.
 		{"threads", "1"},
+		// In a local copy, these take longer to write and to scan than the space that they save is worth.
+		{"disabled_compression_methods", "alp,alprd,rle,zstd,fsst,roaring"},
 		{"integer_division", "true"},
 		{"default_null_order", "postgres"},
 		{"order_by_non_integer_literal", "true"},

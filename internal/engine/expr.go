@@ -17,6 +17,9 @@ import (
 // longList is the length from which IN and VALUES are data, not SQL.
 const longList = 64
 
+// shortSQL bounds an operand that is written several times, since that multiplies with each level.
+const shortSQL = 32
+
 func (d *dialect) Expr(w *sqlgen.Writer, expr plan.Expr) (sqlgen.Value, error) {
 	if faster := extractCheaply(expr); faster != nil {
 		return w.Expr(faster)
@@ -133,7 +136,15 @@ func (d *dialect) function(w *sqlgen.Writer, e *plan.Call) (sqlgen.Value, error)
 	if err != nil {
 		return sqlgen.Value{}, err
 	}
-	return d.invoke(k, kernelResult(e, args), e.Func.Volatility == plan.Volatile, args)
+	if v, ok, err := d.withShortcut(e, k, args); ok {
+		return v, err
+	}
+	v, err := d.invoke(k, kernelResult(e, args), e.Func.Volatility == plan.Volatile, args)
+	if sig := e.Func.Sig; (sig == "upper(text)" || sig == "lower(text)") && args[0].Repeatable() && len(args[0].SQL) < shortSQL {
+		// DuckDB's tables of letters may be of another Unicode version, so it gets ASCII only.
+		v.SQL = fmt.Sprintf("CASE WHEN strlen(%s) = length(%[1]s) THEN %s(%[1]s) ELSE %[3]s END", args[0].SQL, e.Func.Name, v.SQL)
+	}
+	return v, err
 }
 
 // kernelOf finds a call's kernel. A set of arrays comes as a list of one-field

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,12 +79,13 @@ func (s *store) Names() (names []string) {
 
 func (s *store) Remove(name string) {
 	for _, file := range s.files(name) {
-		path := filepath.Join(s.Dir, file.Name())
-		_ = os.Remove(path) // what stays is counted against the limit
-		s.mu.Lock()
-		held := s.open[path]
-		s.mu.Unlock()
-		if held != nil {
+		_ = os.Remove(filepath.Join(s.Dir, file.Name())) // what stays is counted against the limit
+	}
+	s.mu.Lock()
+	open := slices.Collect(maps.Values(s.open))
+	s.mu.Unlock()
+	for _, held := range open {
+		if held.name == name {
 			held.removed.Store(true)
 			held.Close()
 		}
@@ -150,8 +152,9 @@ func (s *store) attach(ctx context.Context, name, file string) (*localCopy, erro
 			return nil, context.Cause(ctx)
 		}
 	}
+	// Later storage versions pack all text with FSST, which doubles the time of a first copy.
 	// An interrupted ATTACH may or may not have taken the file.
-	if err := s.exec(context.WithoutCancel(ctx), fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb)", duck.Quote(c.path), c.alias)); err != nil {
+	if err := s.exec(context.WithoutCancel(ctx), fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, STORAGE_VERSION 'v1.2.0')", duck.Quote(c.path), c.alias)); err != nil {
 		return nil, err
 	}
 	c.detached = make(chan struct{})

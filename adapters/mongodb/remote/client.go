@@ -48,8 +48,9 @@ type Client struct {
 
 type connection struct {
 	*mongo.Client
-	preference  *readpref.ReadPref
-	readConcern string
+	preference      *readpref.ReadPref
+	readConcern     string
+	hasWriteConcern bool
 }
 
 // NewClient does not use the network.
@@ -89,7 +90,7 @@ func (c *Client) connect(compress bool) (*connection, error) {
 	if err != nil {
 		return nil, c.unreachable(err)
 	}
-	conn := &connection{Client: client, preference: settings.ReadPreference}
+	conn := &connection{Client: client, preference: settings.ReadPreference, hasWriteConcern: settings.WriteConcern != nil}
 	if conn.preference == nil {
 		conn.preference = readpref.Primary()
 	}

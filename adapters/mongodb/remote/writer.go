@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
@@ -14,6 +15,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/pgweave/pgweave/adapters/mongodb/document"
 	"github.com/pgweave/pgweave/adapters/mongodb/schema"
@@ -74,8 +76,30 @@ func (w *Writer) collection(in schema.Namespace) *mongo.Collection {
 
 // Insert stores documents. Those without an _id get one.
 func (w *Writer) Insert(ctx context.Context, into schema.Namespace, documents []bson.Raw) error {
+	if array, ok := w.asOneCommand(documents); ok {
+		return w.Run(ctx, into.Database, bson.D{{Key: "insert", Value: into.Collection}, {Key: "ordered", Value: false}, {Key: "documents", Value: array}})
+	}
 	_, err := w.collection(into).InsertMany(w.within(ctx), documents, options.InsertMany().SetOrdered(false))
 	return w.explain(ctx, err)
+}
+
+// asOneCommand packs a bulk of documents, which InsertMany would take through its codecs one by one.
+// Such a command is not retried, and has no write concern but its transaction's or the server's default.
+func (w *Writer) asOneCommand(documents []bson.Raw) (_ bson.RawValue, ok bool) {
+	const fewest, most, mostBytes, keyBytes = 100, 100_000, 15 << 20, 8
+	size := 0
+	for _, doc := range documents {
+		size += len(doc) + keyBytes
+	}
+	if len(documents) < fewest || len(documents) > most || size > mostBytes || w.session == nil && w.conn.hasWriteConcern {
+		return bson.RawValue{}, false
+	}
+	start, array := bsoncore.AppendArrayStart(make([]byte, 0, size+keyBytes))
+	for i, doc := range documents {
+		array = append(append(strconv.AppendInt(append(array, byte(bson.TypeEmbeddedDocument)), int64(i), 10), 0), doc...)
+	}
+	array, err := bsoncore.AppendArrayEnd(array, start)
+	return bson.RawValue{Type: bson.TypeArray, Value: array}, err == nil
 }
 
 // Change updates the documents that match by a pipeline, or without one deletes them.
@@ -207,6 +231,8 @@ func (w *Writer) explain(ctx context.Context, err error) error {
 	code := refused.ErrorCodes()[0]
 	if bulk, ok := errors.AsType[mongo.BulkWriteException](err); ok && len(bulk.WriteErrors) > 0 {
 		err = errors.New(bulk.WriteErrors[0].Message)
+	} else if plain, ok := errors.AsType[mongo.WriteException](err); ok && len(plain.WriteErrors) > 0 {
+		err = errors.New(plain.WriteErrors[0].Message)
 	}
 	state, known := writeStates[code]
 	switch {

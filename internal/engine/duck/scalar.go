@@ -23,17 +23,27 @@ type callSite struct {
 	statement *Statement
 	site      *kernel.Site
 	run       kernel.Func
+	shortcut  Shortcut // nil for none
 	verified  atomic.Bool
 }
 
 // Call writes a call of a Go function. There is one DuckDB function for each
 // result type; its first argument says which function of which statement is meant.
 func (s *Statement) Call(site *kernel.Site, run kernel.Func, args []string, volatile bool) (string, error) {
-	name, err := s.db.scalarFunction(site.Result, volatile)
+	return s.call(&callSite{statement: s, site: site, run: run}, args, volatile)
+}
+
+// CallWith is Call for a function that has a shortcut.
+func (s *Statement) CallWith(shortcut Shortcut, site *kernel.Site, run kernel.Func, args []string) (string, error) {
+	return s.call(&callSite{statement: s, site: site, run: run, shortcut: shortcut}, args, false)
+}
+
+func (s *Statement) call(c *callSite, args []string, volatile bool) (string, error) {
+	name, err := s.db.scalarFunction(c.site.Result, volatile)
 	if err != nil {
 		return "", err
 	}
-	id := s.register(&callSite{statement: s, site: site, run: run})
+	id := s.register(c)
 	return name + "(" + strings.Join(append([]string{strconv.FormatInt(id, 10)}, args...), ", ") + ")", nil
 }
 
@@ -85,12 +95,17 @@ func pgweave_scalar(info, input, output unsafe.Pointer) {
 }
 
 func (c *callSite) evaluate(input duckdb.DataChunk, output duckdb.Vector) error {
-	columns, err := exportChunk(input, 1, c.site.Args, !c.verified.Load())
+	rows := int(duckdb.DataChunkGetSize(input))
+	// The first rows go the long way, which verifies the arguments' types.
+	if c.shortcut != nil && c.verified.Load() && c.shortcut(input, output, rows) {
+		nullWhereAnyIs(input, len(c.site.Args), output, rows)
+		return nil
+	}
+	columns, err := exportChunk(input, firstArgument, c.site.Args, !c.verified.Load())
 	if err != nil {
 		return err
 	}
 	c.verified.Store(true)
-	rows := int(duckdb.DataChunkGetSize(input))
 	out := newResult(c.site.Result, rows)
 	if err := c.run(newArguments(columns, c.site.Args), out, rows); err != nil {
 		return err
