@@ -195,6 +195,18 @@ func TestRestarts(t *testing.T) {
 	}
 }
 
+func TestReplicasFollowARefresh(t *testing.T) {
+	shared := testserver.Postgres(t)
+	s, c := newSite(t, "--catalog", shared)
+	other := (&site{t: t, files: s.files, data: t.TempDir()}).start("--catalog", shared)
+	c.exec("CREATE MATERIALIZED VIEW v AS TABLE f.t")
+	other.await("TABLE v", "1")
+	s.write("2")
+	other.exec("REFRESH MATERIALIZED VIEW v")
+	c.await("TABLE v", "2")
+	s.awaitCopies(1)
+}
+
 func TestSchedule(t *testing.T) {
 	s, c := newSite(t)
 	c.fails("CREATE MATERIALIZED VIEW v WITH (refresh_interval = 'often') AS TABLE f.t", "22023")
@@ -207,12 +219,17 @@ func TestSchedule(t *testing.T) {
 	c.want("TABLE v", "3")
 	s.write("3")
 	c.await("SELECT n, error FROM v, pgweave.accelerations", "2|NULL")
+	s.Stop()
+	s.write("6")
+	c = s.start()
+	c.await("TABLE v", "1")
 	c.exec("BEGIN", "REFRESH MATERIALIZED VIEW v", "ALTER MATERIALIZED VIEW v RESET (refresh_interval)", "COMMIT")
+	s.awaitCopies(1)
 	c.want("SELECT reloptions FROM pg_class WHERE relname = 'v'", "NULL")
 
 	s.write("2.5")
 	c.exec("CALL pgweave.refresh('f')")
-	c.want("SELECT n, pg_typeof(n) FROM v", "2|bigint")
+	c.want("SELECT n, pg_typeof(n) FROM v", "1|bigint")
 	c.exec("REFRESH MATERIALIZED VIEW v")
 	c.want("SELECT n, pg_typeof(n) FROM v", "2.4|double precision")
 }

@@ -115,17 +115,19 @@ func (m *Manager) tend() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, r := range viewsOf(m.catalog.State()) {
-		switch stored := r.Materialized; {
-		case stored.Generation == "" || time.Now().Before(m.failures[r.OID].retry) || m.locks[r.OID] != nil:
-		case stored.Every > 0 && time.Since(stored.Refreshed) >= stored.Every:
+		stored := r.Materialized
+		if stored.Generation == "" || time.Now().Before(m.failures[r.OID].retry) {
+			continue
+		}
+		// Rows that cannot be rebuilt may need a refresh, which takes their new types.
+		ready := m.generations[copyName(r)] != nil && m.generations[copyName(r)].settled()
+		if m.load(r); ready && m.locks[r.OID] == nil && stored.Every > 0 && time.Since(stored.Refreshed) >= stored.Every {
 			tx := m.Begin()
 			m.locks[r.OID], tx.scheduled = tx, true
 			m.running.Go(func() {
 				defer tx.End()
 				m.note(r, m.refreshOnSchedule(tx, r))
 			})
-		default:
-			m.load(r)
 		}
 	}
 }

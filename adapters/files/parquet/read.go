@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/compute"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
@@ -107,7 +108,7 @@ func (f field) bound(n int64) types.Value {
 func (r *reader) readGroup(ctx context.Context, index int, first int64, emit func(format.Rows) bool) (err error) {
 	defer guard(r.Name, &err)
 	group := r.ParquetReader().MetaData().RowGroup(index)
-	columns, bytes := make([]*pqarrow.ColumnReader, len(r.needed)), int64(1)
+	columns, bytes := make([]columnReader, len(r.needed)), int64(1)
 	for i, column := range r.needed {
 		if r.places[column] < 0 {
 			continue
@@ -120,10 +121,9 @@ func (r *reader) readGroup(ctx context.Context, index int, first int64, emit fun
 			}
 			leaves[leaf], bytes = true, bytes+chunk.TotalUncompressedSize()
 		}
-		if columns[i], err = r.GetFieldReader(ctx, f.top, leaves, []int{index}); err != nil {
+		if columns[i], err = r.openColumn(ctx, f, leaves, index); err != nil {
 			return err
 		}
-		defer columns[i].Release()
 	}
 	size := max(1, min(batchRows, group.NumRows()*batchBytes/bytes))
 	for done := int64(0); done < group.NumRows(); done += size {
@@ -133,7 +133,10 @@ func (r *reader) readGroup(ctx context.Context, index int, first int64, emit fun
 		}
 		stored := make([]arrow.Array, len(columns))
 		for i, column := range columns {
-			if stored[i], err = r.next(column, r.needed[i], len(lines)); err != nil {
+			if column == nil { // the file lacks it
+				continue
+			}
+			if stored[i], err = column(len(lines)); err != nil {
 				return fmt.Errorf("column %q, from row %d: %w", r.scan.Columns[r.needed[i]].Name, lines[0], err)
 			}
 		}
@@ -145,15 +148,29 @@ func (r *reader) readGroup(ctx context.Context, index int, first int64, emit fun
 	return nil
 }
 
-func (r *reader) next(from *pqarrow.ColumnReader, column, rows int) (arrow.Array, error) {
-	if from == nil {
-		return nil, nil
+// columnReader gives the next rows of one column of a row group.
+type columnReader func(rows int) (arrow.Array, error)
+
+var errShort = errors.New("it has fewer values than its row group has rows")
+
+func (r *reader) openColumn(ctx context.Context, f field, leaves map[int]bool, group int) (columnReader, error) {
+	if f.Field.Type.ID() == arrow.STRING && f.path == nil {
+		chunk, err := r.ParquetReader().RowGroup(group).Column(f.leaves[0])
+		if err != nil {
+			return nil, err
+		}
+		return (&texts{from: chunk.(*file.ByteArrayColumnChunkReader)}).next, nil
 	}
+	from, err := r.GetFieldReader(ctx, f.top, leaves, []int{group})
+	return func(rows int) (arrow.Array, error) { return f.next(from, rows) }, err
+}
+
+func (f field) next(from *pqarrow.ColumnReader, rows int) (arrow.Array, error) {
 	chunks, err := from.NextBatch(int64(rows))
 	if err != nil {
 		return nil, err
 	} else if chunks.Len() != rows {
-		return nil, errors.New("it has fewer values than its row group has rows")
+		return nil, errShort
 	}
 	values := chunks.Chunk(0)
 	if len(chunks.Chunks()) > 1 {
@@ -161,7 +178,7 @@ func (r *reader) next(from *pqarrow.ColumnReader, column, rows int) (arrow.Array
 			return nil, err
 		}
 	}
-	for range r.fields[r.places[column]].path { // each struct was read with this one field
+	for range f.path { // each struct was read with this one field
 		values = nullWhere(values, values.(*array.Struct).Field(0))
 	}
 	return values, nil
