@@ -28,9 +28,9 @@ func addServer(w *harness.World, name, address, options, mapping, datasource str
 		CREATE FOREIGN TABLE %[1]s (__time timestamptz, n bigint) SERVER %[1]s OPTIONS (table '%[5]s')`, name, address, options, mapping, datasource))
 }
 
-func mustCall(t *testing.T, c *testserver.DruidCluster, method, address string, request any) {
+func mustPost(t *testing.T, c *testserver.DruidCluster, address string, request any) {
 	t.Helper()
-	if err := c.Call(method, address, request, nil); err != nil {
+	if err := c.Call(http.MethodPost, address, request, nil); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -56,7 +56,7 @@ func TestUnavailableSegments(t *testing.T) {
 	wantLines(t, w, "SELECT count(*) FROM pg_foreign_server WHERE srvoptions::text LIKE '%"+password+"%'", "0")
 
 	unload := func(interval string, left int) {
-		mustCall(t, c, http.MethodPost, c.Coordinator+"/druid/coordinator/v1/rules/"+name, []testserver.JSON{
+		mustPost(t, c, c.Coordinator+"/druid/coordinator/v1/rules/"+name, []testserver.JSON{
 			{"type": "loadByInterval", "interval": interval, "tieredReplicants": testserver.JSON{}, "useDefaultTierForNull": false},
 		})
 		waitUntil(t, "the broker to lose segments", func() bool {
@@ -76,7 +76,7 @@ func TestUnavailableSegments(t *testing.T) {
 	w.Exec(w.Ours, "SET pgweave.druid_read = auto")
 	wantLines(t, w, "SELECT sum(n) FROM coordinated", "3")
 
-	mustCall(t, c, http.MethodPost, c.Coordinator+"/druid/coordinator/v1/rules/"+name, []any{})
+	mustPost(t, c, c.Coordinator+"/druid/coordinator/v1/rules/"+name, []any{})
 	wantLines(t, w, "SELECT sum(n) FROM patient", "3")
 }
 
@@ -91,7 +91,7 @@ func TestDeletedRowsAreGoneAtOnce(t *testing.T) {
 	addServer(w, "t", c.URL(), ", coordinator_url '"+c.Coordinator+"', max_connections '1'", "", name) // checks need no place of their own
 	wantLines(t, w, "SELECT count(*), sum(n) FROM t", "2|3")
 	for _, step := range []struct{ interval, left string }{{"2026-01-02/2026-01-03", "1|1"}, {"2026/2027", "0|NULL"}} {
-		mustCall(t, c, http.MethodPost, c.DatasourceURL(name)+"/markUnused", testserver.JSON{"interval": step.interval})
+		mustPost(t, c, c.DatasourceURL(name)+"/markUnused", testserver.JSON{"interval": step.interval})
 		wantLines(t, w, "SELECT count(*), sum(n) FROM t", step.left)
 		wantLines(t, w, "SELECT n FROM t WHERE __time = '2026-01-02'")
 	}
@@ -113,7 +113,7 @@ func TestLoginAndTLS(t *testing.T) {
 		{"authorization/db/basic/roles/" + name + "/permissions", []testserver.JSON{{"resource": testserver.JSON{"type": "DATASOURCE", "name": name}, "action": "READ"}}},
 		{"authorization/db/basic/users/" + name + "/roles/" + name, nil},
 	} {
-		mustCall(t, c, http.MethodPost, security+call.path, call.request)
+		mustPost(t, c, security+call.path, call.request)
 	}
 	c.Ingest(t, testserver.Ingestion{Datasource: name, Rows: twoDays})
 	w := harness.New(t)

@@ -49,7 +49,11 @@ func Run(t *testing.T, adapter Adapter) {
 			t.Errorf("the gap %q names no case", name)
 		}
 	}
-	s.queries(t)
+	for _, c := range pushdownCases {
+		t.Run("pushdown/"+c.name, func(t *testing.T) { s.pushdown(t, c) })
+	}
+	t.Run("answers", s.answers)
+	t.Run("text stays text", s.textStaysText)
 	t.Run("join keys", s.joinKeys)
 	t.Run("estimate", s.estimate)
 	t.Run("unfinished results", s.unfinishedResults)
@@ -60,16 +64,16 @@ func Run(t *testing.T, adapter Adapter) {
 	}
 	if s.Rewrite != nil {
 		s.Rewrite(s.World)
-		t.Run("rewritten", s.queries)
+		t.Run("rewritten", s.allAnswers)
 	}
 }
 
-func (s *suite) queries(t *testing.T) {
+func (s *suite) allAnswers(t *testing.T) {
 	for _, c := range pushdownCases {
-		t.Run("pushdown/"+c.name, func(t *testing.T) { s.pushdown(t, c) })
+		s.check(t, c.sql, c.params...)
 	}
-	t.Run("answers", s.answers)
-	t.Run("text stays text", s.textStaysText)
+	s.answers(t)
+	s.textStaysText(t)
 }
 
 // newDatabase gives an address that leads through the cable. Files lie in an object store.
