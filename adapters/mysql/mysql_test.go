@@ -211,7 +211,7 @@ func (w world) reconnect(user, password string) {
 
 func (w world) serverDefaults() {
 	w.Load(w.kind, `CREATE TABLE t (c char(3), v varchar(3)); INSERT INTO t VALUES ('a', '\'), ('b', ''), ('c', '%')`)
-	w.atSource(`CREATE USER reader IDENTIFIED BY 'reads'; GRANT SELECT ON t TO reader;
+	w.atSource(`CREATE USER reader IDENTIFIED BY 'reads'; GRANT SELECT, INSERT ON t TO reader;
 		SET GLOBAL sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES,PAD_CHAR_TO_FULL_LENGTH', GLOBAL sql_select_limit = 1, GLOBAL autocommit = 0`)
 	w.reconnect("reader", "reads")
 	w.Check("SELECT c, length(c) FROM t")
@@ -220,6 +220,11 @@ func (w world) serverDefaults() {
 	w.atSource(insert)
 	w.Exec(w.Oracle, insert)
 	w.Check("SELECT count(*) FROM t")
+	w.Allow("writable")
+	const load = `INSERT INTO t SELECT 'e', '\''' FROM generate_series(1, 200)`
+	w.Exec(w.Ours, load)
+	w.Exec(w.Oracle, load)
+	w.Check("SELECT * FROM t")
 }
 
 func (w world) rights() {

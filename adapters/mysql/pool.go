@@ -28,7 +28,7 @@ type session struct {
 	driverConn
 	flavor
 	id, host  string
-	loadsData bool // the server takes LOAD DATA LOCAL
+	loadsData bool // the server takes LOAD DATA LOCAL, and shows its warnings
 	writing   bool
 }
 
@@ -51,7 +51,7 @@ const longestKey = 1024
 
 // pinnedSettings make the meaning of a query independent of the server's defaults.
 // A slow client gets a day.
-const pinnedSettings = `time_zone = '+00:00', lc_messages = 'en_US', sql_notes = 0, sql_safe_updates = 0, max_error_count = 64,
+const pinnedSettings = `time_zone = '+00:00', lc_messages = 'en_US', sql_notes = 0, sql_safe_updates = 0,
 	sql_auto_is_null = 0, sql_big_selects = 1, sql_select_limit = 18446744073709551615, net_write_timeout = 86400, net_read_timeout = 86400,
 	max_sort_length = 8192, sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 2097152) AS UNSIGNED)`
 
@@ -76,7 +76,8 @@ func connect(ctx context.Context, connector driver.Connector) (*session, error) 
 }
 
 func (s *session) pin(ctx context.Context) error {
-	rows, err := s.collect(ctx, "SELECT CONNECTION_ID() id, CONCAT(@@hostname, ':', @@port) host, VERSION() version, @@local_infile loads LIMIT 1")
+	rows, err := s.collect(ctx, "SELECT CONNECTION_ID() id, CONCAT(@@hostname, ':', @@port) host, VERSION() version, "+
+		"@@local_infile AND @@max_error_count loads LIMIT 1")
 	if err != nil {
 		return err
 	}

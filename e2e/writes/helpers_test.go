@@ -120,10 +120,10 @@ func (c client) query(format string, args ...any) harness.Result {
 }
 
 // expect checks the one row of a query, written as in 1|ann.
-func (c client) expect(want, format string, args ...any) {
+func (c client) expect(want, sql string) {
 	c.t.Helper()
-	if got := c.query(format, args...); len(got.Rows) != 1 || got.Lines()[0] != want {
-		c.t.Errorf("%s: got %s, want %s", fmt.Sprintf(format, args...), got, want)
+	if got := c.query("%s", sql); len(got.Rows) != 1 || got.Lines()[0] != want {
+		c.t.Errorf("%s: got %s, want %s", sql, got, want)
 	}
 }
 

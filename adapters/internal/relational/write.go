@@ -114,7 +114,10 @@ func Few(rows fdw.Rows, limit int) (few [][]types.Value, many fdw.Reader, _ erro
 		return nil, all, err
 	}
 	columns := ColumnTypes(rows)
-	for batch := range Batches(all) {
+	for batch, err := range Batches(all) {
+		if err != nil {
+			return nil, nil, err
+		}
 		for row := range int(batch.NumRows()) {
 			values := make([]types.Value, len(columns))
 			for i, t := range columns {
