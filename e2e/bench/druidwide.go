@@ -37,7 +37,7 @@ func wideData() druidData {
 		dimensions = append(dimensions, typed(kind, name)...)
 	}
 	return druidData{
-		name: "orders", rows: 2_000_000, format: "json", columns: strings.Join(columns, ", "),
+		name: "orders", rows: 1_000_000, format: "json", columns: strings.Join(columns, ", "),
 		ingestion: testserver.Ingestion{Dimensions: dimensions, GranularitySpec: testserver.JSON{"segmentGranularity": "day"}},
 	}
 }
