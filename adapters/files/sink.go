@@ -100,11 +100,12 @@ func (t *tx) Insert(ctx context.Context, _ *types.Env, rows fdw.Rows) (count int
 	}
 	for {
 		batch, err := rows.Reader.Next()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return count, nil
-		} else if err != nil {
+		case err != nil:
 			return 0, err
-		} else if batch.NumRows() == 0 {
+		case batch.NumRows() == 0:
 			continue
 		}
 		columns := make([]arrow.Array, len(rows.Table.Columns))

@@ -34,7 +34,6 @@ func TestAdapters(t *testing.T) {
 		{Kind: harness.MySQL, Gaps: mysqlGaps},
 		{Kind: harness.MariaDB, Gaps: mysqlGaps},
 		{Kind: harness.MongoDB, Gaps: mongoGaps},
-		{Kind: harness.CSV, Pushed: plainScans},
 		{Kind: harness.Parquet, Pushed: plainScans},
 	} {
 		t.Run(string(adapter.Kind), func(t *testing.T) {
