@@ -22,7 +22,7 @@ import (
 const (
 	minMemoryLimit = 128 << 20
 	// uncounted is the memory that neither Go nor the engine counts: code, and the stacks of threads.
-	uncounted = 96 << 20
+	uncounted = 32 << 20
 	// heavyQueryMemory is what the engine needs for one large sort or join, while it spills.
 	heavyQueryMemory = 256 << 20
 	// maxTimeout is the most that a setting in milliseconds holds.
@@ -132,7 +132,7 @@ func (l *limits) copyLimit(dir string) (int64, error) {
 	return int64(disk.Blocks * uint64(disk.Bsize) / 2), nil
 }
 
-func (l *limits) engineMemory() int64 { return share(l.memory-min(uncounted, l.memory/4), engineShare) }
+func (l *limits) engineMemory() int64 { return share(l.memory-uncounted, engineShare) }
 
 func (l *limits) engine(spillDir string, copies engine.StoreConfig) query.Config {
 	return query.Config{

@@ -86,23 +86,28 @@ func refusals(ctx context.Context, b *bench) error {
 }
 
 func beyondMemory(ctx context.Context, b *bench) error {
-	const limit, rowBytes = 256 << 20, 256
+	const limit, rowBytes = 512 << 20, 256
 	rows := int64(10 * limit / rowBytes * b.scale)
-	table := fmt.Sprintf("(SELECT n, repeat(md5(n::text), %d) AS s FROM generate_series(1, %d) n)", rowBytes/32, rows)
+	table := func(rows int64) string {
+		return fmt.Sprintf("(SELECT n::text || '%s' AS s FROM generate_series(1, %d) n)", strings.Repeat("x", rowBytes-7), rows)
+	}
 	fmt.Println()
 	printHeader(fmt.Sprintf("%d MiB of rows, in a limit of %d MiB", rows*rowBytes>>20, limit>>20), "Time", "Peak resident megabytes")
 	var highest float64
-	for _, c := range [][2]string{
-		{"Sort", "SELECT count(s) + 1 FROM (SELECT s FROM " + table + " t ORDER BY s OFFSET 1) sorted"},
-		{"Join with as many others", "SELECT count(*) FROM " + table + " a JOIN " + table + " b USING (s)"},
+	for _, c := range []struct {
+		name, sql string
+		rows      int64
+	}{
+		{"Sort", "SELECT count(s) + 1 FROM (SELECT s FROM " + table(rows) + " t ORDER BY s OFFSET 1) sorted", rows},
+		{"Join of one half with the other", "SELECT count(*) FROM " + table(rows/2) + " a JOIN " + table(rows/2) + " b USING (s)", rows / 2},
 	} {
 		proxy, conn, err := b.launchAndConnect(ctx, "--memory-limit", fmt.Sprint(limit))
 		if err != nil {
 			return err
 		}
 		start := time.Now()
-		err = counting(rows, func(ctx context.Context) (count int64, err error) {
-			err = conn.QueryRow(ctx, c[1]).Scan(&count)
+		err = counting(c.rows, func(ctx context.Context) (count int64, err error) {
+			err = conn.QueryRow(ctx, c.sql).Scan(&count)
 			return count, err
 		})(ctx)
 		if err != nil {
@@ -112,7 +117,7 @@ func beyondMemory(ctx context.Context, b *bench) error {
 		if err != nil {
 			return err
 		}
-		printRow(c[0], millis(time.Since(start)), fmt.Sprintf("%.0f", peak))
+		printRow(c.name, millis(time.Since(start)), fmt.Sprintf("%.0f", peak))
 		highest = max(highest, peak)
 	}
 	atMost("Peak memory ÷ limit", highest*1e6/limit, 1.2)

@@ -182,7 +182,7 @@ func TestMongoDBFailsOver(t *testing.T) {
 	command := func(member int, database string, command bson.D) error {
 		address := url.URL{Scheme: "mongodb", Host: set.Hosts[member], Path: "/" + database, RawQuery: "directConnection=true"}
 		db := testserver.ConnectMongo(t, address.String())
-		defer db.Client().Disconnect(context.Background())
+		defer func() { check(t, db.Client().Disconnect(context.Background())) }()
 		return db.RunCommand(t.Context(), command).Err()
 	}
 	check(t, command(0, "shop", bson.D{{Key: "insert", Value: "t"}, {Key: "documents", Value: bson.A{bson.M{"id": 7}}}, {Key: "writeConcern", Value: bson.M{"w": 2}}}))

@@ -1,6 +1,8 @@
 package duck
 
 /*
+// No extension is ever loaded, and the table of DuckDB's exported symbols takes megabytes of memory.
+#cgo linux LDFLAGS: -Wl,--no-export-dynamic
 #include <stdlib.h>
 */
 import "C"
