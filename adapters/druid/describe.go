@@ -104,7 +104,7 @@ func (s *source) describe(ctx context.Context, req fdw.DescribeRequest, anew boo
 // columns gives nil for a datasource that does not exist. It only widens the known columns:
 // the segments that had them may be unavailable just now.
 func (s *source) columns(ctx context.Context, datasource string, known []plan.TableColumn, anew bool) ([]plan.TableColumn, error) {
-	found := &columnSet{kinds: map[string]schema.Kind{}}
+	found, always := &columnSet{kinds: map[string]schema.Kind{}}, []timeline.Interval{timeline.Eternity}
 	for _, column := range known {
 		found.add(relational.ColumnName(column), schema.KindFor(column.Type))
 	}
@@ -113,14 +113,17 @@ func (s *source) columns(ctx context.Context, datasource string, known []plan.Ta
 		if err != nil {
 			return nil, err
 		}
+		whole := len(s.tracker.Last(datasource).Unserved(always)) == 0
 		for _, column := range served {
+			if whole && len(column.Stored) > 0 && found.kinds[column.Name] == schema.String {
+				found.kinds[column.Name] = schema.None // it may have been text for want of values
+			}
 			found.add(column.Name, column.Stored...)
 		}
 		if len(served) > 1 {
 			return found.describe(), nil
 		}
 	}
-	always := []timeline.Interval{timeline.Eternity}
 	view, err := s.tracker.Fresh(ctx, datasource, always)
 	switch {
 	case err != nil || len(view.Used()) == 0 && len(view.Realtime(always)) == 0:

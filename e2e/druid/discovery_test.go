@@ -74,11 +74,14 @@ func TestDiscovery(t *testing.T) {
 				"longs bigint[], mixed text, multi text[], rare bigint, unindexed text")
 			wantLines(t, w, `SELECT "Id", id, multi, longs, doubles, doc, mixed, rare FROM shapes ORDER BY 1`,
 				`1|x|{a,b}|{1,NULL}|{0.5}|{"a": [1, 2.5], "b": "é"}|01|NULL`, "2|NULL|NULL|{}|NULL|NULL|1|NULL",
-				`3|NULL|{a}|NULL|NULL|{"n": 9007199254740993}|10000000000|NULL`, "4|NULL|{b}|NULL|NULL|NULL|NULL|7")
+				`3|NULL|{a}|NULL|NULL|{"n": 9007199254740993}|1.0E10|NULL`, "4|NULL|{b}|NULL|NULL|NULL|NULL|7")
 			wantLines(t, w, "SELECT multi, count(*) FROM shapes GROUP BY 1 ORDER BY 1", "{a}|1", "{a,b}|1", "{b}|1", "NULL|1")
 			wantLines(t, w, `SELECT "Id" FROM shapes WHERE 'b' = ANY (multi) ORDER BY 1`, "1", "4")
 			wantLines(t, w, `SELECT "Id" FROM shapes WHERE multi @> '{a,b}' OR multi IS NULL ORDER BY 1`, "1", "2")
-			wantLines(t, w, `SELECT "Id" FROM shapes WHERE mixed IN ('1', '10000000000') ORDER BY 1`, "2", "3")
+			wantLines(t, w, `SELECT "Id" FROM shapes WHERE mixed IN ('1', '1.0E10') ORDER BY 1`, "2", "3")
+			wantLines(t, w, "SELECT mixed, count(*) FROM shapes WHERE mixed >= '01' AND mixed <> '1.0' GROUP BY 1 ORDER BY 1", "01|1", "1|1", "1.0E10|1")
+			wantLines(t, w, `SELECT "Id" FROM shapes WHERE mixed = '01' OR mixed LIKE '%E1_' ORDER BY 1`, "1", "3")
+			wantLines(t, w, `SELECT "Id" FROM shapes WHERE mixed IN ('01', '1.0', '1e10') OR mixed IN ('001', '001')`, "1")
 			wantLines(t, w, "SELECT count(rare), sum(rare), count(*) FILTER (WHERE rare <> 1), count(doc) FROM shapes", "1|7|1|2")
 			wantLines(t, w, "SELECT rare, count(*) FROM shapes GROUP BY 1 ORDER BY 1", "7|1", "NULL|3")
 			wantLines(t, w, `SELECT "Id" FROM shapes WHERE unindexed = 'v'`, "2")
@@ -141,6 +144,29 @@ func TestOneDayOfAYear(t *testing.T) {
 			t.Errorf("the plan lacks %s:\n%s", shown, plan)
 		}
 	}
+}
+
+// The table appears while its rows are only in a real-time task, and follows its columns.
+func TestStreamAppearsUnderSourceFlag(t *testing.T) {
+	t.Parallel()
+	c := testserver.Druid(t)
+	name := c.Datasource(t, "stream")
+	w := harness.New(t, "--source", "web="+c.URL())
+	stream := c.Stream(t, testserver.Ingestion{
+		Datasource: name, Dimensions: []any{"declared"}, DimensionsSpec: testserver.JSON{"useSchemaDiscovery": true},
+		Rows: `{"__time":"2026-01-01","n":1,"s":"a","declared":"x","late":null}` + "\n" + `{"__time":"2026-01-02","n":2,"s":"b","declared":"x"}`,
+	})
+	table := "web." + name
+	waitUntil(t, "the table", func() bool { return slices.Equal(ask(w, "SELECT sum(n) FROM "+table).Lines(), []string{"3"}) })
+	sql := "SELECT s, declared, count(*) FROM " + table + " WHERE s > 'a' AND n = 2 GROUP BY 1, 2"
+	wantLines(t, w, sql, "b|x|1")
+	if plan := strings.Join(w.Explain(sql), "\n"); strings.Contains(plan, "Local") {
+		t.Errorf("it is not pushed:\n%s", plan)
+	}
+	stream.Send(`{"__time":"2026-01-02T01","n":3,"s":1e10,"declared":["y","z"],"late":0.5}`)
+	waitUntil(t, "the new column", func() bool { return slices.Equal(ask(w, "SELECT sum(late) FROM "+table).Lines(), []string{"0.5"}) })
+	wantLines(t, w, "SELECT n, declared FROM "+table+" WHERE s IN ('b', '1.0E10') ORDER BY 1", "2|{x}", "3|{y,z}")
+	wantLines(t, w, "SELECT s, count(*) FROM "+table+" WHERE s <> 'a' GROUP BY 1 ORDER BY 1", "1.0E10|1", "b|1")
 }
 
 func waitUntil(t *testing.T, what string, done func() bool) {

@@ -169,7 +169,7 @@ func TestRealTimeRowsComeOnceAcrossHandOff(t *testing.T) {
 	}))
 	w.refuses(w.Ours, "DELETE FROM t WHERE __time >= '2026-01-03'", "55006", "real-time tasks")
 	check := func() {
-		for _, route := range []string{"auto", "segments"} {
+		for _, route := range []string{"auto", "segments", "broker"} {
 			w.Exec(w.Ours, "SET pgweave.druid_read = "+route)
 			w.Check(everyRow)
 			w.Check("SELECT __time::date, count(*), sum(n) FROM t GROUP BY 1")

@@ -85,6 +85,8 @@ func compare(t *testing.T, w *harness.World, tables []table, generate func(*gene
 			t.Fatalf("pgweave ended at statement %d\n%s", number, s.sql)
 		case code == pgerrcode.FeatureNotSupported: // a FULL JOIN that PostgreSQL cannot plan
 			continue
+		case tables[0].kind.IsDruid() && (code == pgerrcode.UndefinedFunction || code == pgerrcode.DatatypeMismatch): // its integers are bigint
+			continue
 		case pgerrcode.IsDataException(code):
 			withError++
 		case code != "":

@@ -1,10 +1,12 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -101,6 +103,9 @@ func (l *layout) filter(cond where.Condition) (object, error) {
 		return or(passing...), nil
 	}
 	values, err := valueFilter(leaf)
+	if l.columns[leaf.Column.Name].mixable && leaf.Op == "" && leaf.Like == nil {
+		values, err = spelledSo(values, leaf)
+	}
 	if leaf.Except {
 		values = not(values)
 	}
@@ -289,6 +294,35 @@ func anyNumber(column string) object { return or(atMost(column, 0), not(atMost(c
 // Java compiles and matches a pattern recursively.
 const maxPattern = 1000
 
+func literal(text string) (expression string) {
+	for _, r := range text {
+		expression += fmt.Sprintf(`\x{%X}`, r)
+	}
+	return expression
+}
+
+// spelledSo keeps a filter for '01' from finding the number 1, which Druid's index of text and numbers does.
+func spelledSo(equal object, leaf *where.Leaf) (object, error) {
+	var texts []string
+	numeric, size := false, 0
+	for _, point := range leaf.Points {
+		text := point.(string)
+		// Druid reads numbers as Java does, with a suffix for the type.
+		_, err := strconv.ParseFloat(strings.TrimRight(strings.TrimSpace(text), "dDfF"), 64)
+		texts, numeric, size = append(texts, text), numeric || !errors.Is(err, strconv.ErrSyntax), size+len(text)+1
+	}
+	switch {
+	case !numeric:
+		return equal, nil
+	case size > maxPattern:
+		return nil, fdw.Refuse("%q may hold numbers among its text", leaf.Column.Name)
+	}
+	for i, text := range texts {
+		texts[i] = literal(text)
+	}
+	return and(equal, object{"type": "regex", "dimension": leaf.Column.Name, "pattern": `\A(?:` + strings.Join(texts, "|") + `)\z`}), nil
+}
+
 // likeFilter avoids Druid's own LIKE, whose prefixes miss text that goes on with U+FFFF.
 func likeFilter(column, pattern string) (object, error) {
 	if len(pattern) > maxPattern {
@@ -304,13 +338,10 @@ func likeFilter(column, pattern string) (object, error) {
 		case !escaped && r == '_':
 			*last, fixed = *last+".", false
 		default:
-			if *last, escaped = *last+fmt.Sprintf(`\x{%X}`, r), false; fixed {
+			if *last, escaped = *last+literal(string(r)), false; fixed {
 				prefix += string(r)
 			}
 		}
-	}
-	if fixed {
-		return oneOf(column, schema.String, []types.Value{prefix}), nil
 	}
 	// Each part between two % is taken at its first place, so nothing is tried twice.
 	expression := `(?s)\A` + parts[0]

@@ -31,7 +31,8 @@ type layout struct {
 // storage is what all segments together make of one column.
 type storage struct {
 	kinds    uint16 // a bit for each schema.Kind
-	variant  bool   // some segment has both text and numbers, and Druid spells numbers as Java does
+	liveText bool   // a real-time task has text in it, or only nulls
+	mixable  bool   // some segment may have numbers among its text
 	distinct float64
 }
 
@@ -50,7 +51,7 @@ func (l *layout) storedAs(name string, kinds ...schema.Kind) bool {
 	for _, k := range kinds {
 		s.kinds &^= 1 << k
 	}
-	return s.kinds == 0 && !s.variant
+	return s.kinds == 0 && (!s.liveText || slices.Contains(kinds, schema.String))
 }
 
 // plain refuses a column whose values Druid would compare or add up in another type.
@@ -151,7 +152,11 @@ func (b *Broker) extend(ctx context.Context, datasource string, l layout, view *
 			}
 			spans = append(spans, piece.Visible)
 		}
-		l.span = timeline.Hull(spans)
+		l.span, l.columns = timeline.Hull(spans), maps.Clone(l.columns)
+		for name, s := range l.columns {
+			s.liveText = false
+			l.columns[name] = s
+		}
 	}
 	if len(unknown) == 0 {
 		return &l, nil
@@ -166,23 +171,27 @@ func (b *Broker) extend(ctx context.Context, datasource string, l layout, view *
 			l.rows[s.ID] = s.Rows
 		}
 		for _, c := range s.Columns {
-			l.add(c)
+			_, published := l.rows[s.ID]
+			l.add(c, !published)
 		}
 	}
 	return &l, nil
 }
 
-func (l *layout) add(c analysedColumn) {
+func (l *layout) add(c analysedColumn, live bool) {
 	s, seen := l.columns[c.name]
 	if !seen {
 		l.names = append(l.names, c.name)
 	}
-	kind := schema.KindOf(c.name, c.Signature, c.Multiple)
-	// Schema discovery calls a column of nulls a string, and one of mixed values a string without a dictionary.
-	if onlyNulls := kind == schema.String && c.Cardinality == 1 && c.Nulls && c.Max == nil; !onlyNulls && kind != schema.None {
+	// Schema discovery calls a column of nulls a string. In memory it has no dictionary that would tell.
+	switch kind := schema.KindOf(c.name, c.Signature, c.Multiple); {
+	case kind == schema.None, kind == schema.String && c.Cardinality == 1 && c.Nulls && c.Max == nil:
+	case kind == schema.String && c.Cardinality == 0 && live:
+		s.liveText = true
+	default:
 		s.kinds |= 1 << kind
 	}
-	s.variant = s.variant || kind == schema.String && c.Cardinality == 0
+	s.mixable = s.mixable || c.Signature == "STRING" && c.Cardinality == 0
 	s.distinct = max(s.distinct, c.Cardinality)
 	l.columns[c.name] = s
 }

@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding/json"
 	"math"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -108,11 +109,31 @@ func asText(stored any) (string, bool) {
 	case int64:
 		return types.FormatText(plainEnv, types.Int8.Type(), v), true
 	case float64:
-		return types.FormatText(plainEnv, types.Float8.Type(), v), true
+		return floatText(v, 64), true
 	case float32:
-		return types.FormatText(plainEnv, types.Float4.Type(), float64(v)), true
+		return floatText(float64(v), 32), true
 	}
 	return "", false
+}
+
+// floatText spells a number as Druid does when it filters or groups a column of text and numbers: 1.0, 0.25, 1.0E10.
+func floatText(f float64, bits int) string {
+	size := math.Abs(f)
+	if !(size <= math.MaxFloat64) {
+		return types.FormatText(plainEnv, types.Float8.Type(), f)
+	}
+	format := byte('E')
+	if size == 0 || size >= 1e-3 && size < 1e7 {
+		format = 'f'
+	}
+	digits, exponent, scaled := strings.Cut(strconv.FormatFloat(f, format, -1, bits), "E")
+	if !strings.Contains(digits, ".") {
+		digits += ".0"
+	}
+	if power, _ := strconv.Atoi(exponent); scaled {
+		digits += "E" + strconv.Itoa(power)
+	}
+	return digits
 }
 
 // asJSON spells NaN and the infinities as strings, as to_jsonb does.
