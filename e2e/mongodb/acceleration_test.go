@@ -180,6 +180,28 @@ func TestAcceleratedGrantsAndMappings(t *testing.T) {
 	w.expectCopied("SELECT n FROM t", "1")
 }
 
+// The copy is larger than the engine's memory, so a query has to read its file.
+func TestCopyDamagedWhileOpen(t *testing.T) {
+	t.Parallel()
+	w := world{harness.New(t, "--memory-limit", "192MiB"), t}
+	w.UseSource(harness.MongoDB, replicaSet().URL(databaseFor(t)))
+	w.insert("t", 1000, func(i int) bson.D { return d("_id", i, "a", slices.Repeat([]float64{0, 1}, 1000)) })
+	columns := strings.Split("abcdefgh", "")
+	w.exec("CREATE FOREIGN TABLE t (" + strings.Join(columns, " float8 OPTIONS (path 'a'), ") + " float8 OPTIONS (path 'a')) SERVER mongodb OPTIONS (unwind 'a')")
+	w.accelerate("t")
+	total := "SELECT sum(" + strings.Join(columns, " + ") + ") FROM t WHERE random() < 2" // MongoDB would take long to sum
+	file := must(os.OpenFile(w.copyFiles()[0], os.O_WRONLY, 0))
+	defer file.Close()
+	must(file.WriteAt(bytes.Repeat([]byte{7}, int(must(file.Stat()).Size())), 0))
+	eventually(t, "a query met the damage", func() bool {
+		if got := w.run(total); !slices.Equal(got.Lines(), []string{"8000000"}) {
+			t.Fatalf("got %s", got)
+		}
+		return strings.Contains(w.Proxy.Log(), "cause=damaged")
+	})
+	w.awaitPlan(total, fromCopy)
+}
+
 func TestAcceleratedCappedCollection(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, replicaSet().URL(databaseFor(t)))

@@ -89,11 +89,12 @@ func (r Request) command(readConcern string) bson.D {
 	if r.Binary {
 		add("collation", bson.D{{Key: "locale", Value: "simple"}})
 	}
-	if r.At != nil {
+	switch {
+	case r.At != nil:
 		add("readConcern", bson.D{{Key: "level", Value: "snapshot"}, {Key: "atClusterTime", Value: *r.At}})
-	} else if r.After != nil {
+	case r.After != nil:
 		add("readConcern", bson.D{{Key: "level", Value: "majority"}, {Key: "afterClusterTime", Value: *r.After}})
-	} else if readConcern != "" {
+	case readConcern != "":
 		add("readConcern", bson.D{{Key: "level", Value: readConcern}})
 	}
 	return command
