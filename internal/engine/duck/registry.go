@@ -4,6 +4,9 @@ package duck
 // No extension is ever loaded, and the table of DuckDB's exported symbols takes megabytes of memory.
 #cgo linux LDFLAGS: -Wl,--no-export-dynamic
 #include <stdlib.h>
+
+// Taking the address in Go would declare free anew, which GCC warns of.
+static void *address_of_free(void) { return free; }
 */
 import "C"
 
@@ -41,7 +44,7 @@ func lookup[T any](id int64) (T, bool) {
 func boxID(id int64) (data, free unsafe.Pointer) {
 	data = C.malloc(8)
 	*(*int64)(data) = id
-	return data, C.free
+	return data, C.address_of_free()
 }
 
 // guarded runs a callback's work. A panic must not unwind through DuckDB's frames.
