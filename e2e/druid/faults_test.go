@@ -226,10 +226,13 @@ func TestBrokenReplies(t *testing.T) {
 	t.Run("cancel", func(t *testing.T) {
 		var id atomic.Value
 		r.request.Store(new(func(query testserver.JSON) {
-			(*compute("if(__time < 1767225600020, nvl(sleep(1 + __time * 0), 0), 0)"))(query)
 			id.Store(query["context"].(testserver.JSON)["queryId"])
 		}))
 		defer r.request.Store(nil)
+		r.response.Store(new(func(body []byte) []byte {
+			<-t.Context().Done() // the reply is held back, as if the query were slow
+			return body
+		}))
 		answer := make(chan harness.Result)
 		go func() { answer <- ask(w, "SELECT max(n) FROM t") }()
 		waitUntil(t, "the query to reach Druid", func() bool { return id.Load() != nil })
