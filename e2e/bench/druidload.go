@@ -28,13 +28,12 @@ type loaded struct {
 func druidLoad(ctx context.Context, b *bench) error {
 	dir, err := b.dataDir()
 	if err == nil {
-		err = os.RemoveAll(filepath.Join(dir, "druid-load"))
+		err = os.RemoveAll(filepath.Join(dir, "druid")) // what Druid ingests here then serves the part druid
 	}
 	if err != nil {
 		return err
 	}
-	b.atEnd(func() { _ = os.RemoveAll(filepath.Join(dir, "druid-load")) })
-	cluster, err := b.startDruid("druid-load")
+	cluster, err := b.startDruid("druid")
 	if err != nil {
 		return err
 	}
@@ -96,6 +95,7 @@ func (b *bench) loadDruid(ctx context.Context, cluster *testserver.DruidCluster,
 			SERVER csv OPTIONS (path '*.csv')`, cluster.Coordinator, cluster.DeepStorage, filepath.Dir(files[0]))); err != nil {
 		return l, err
 	}
+	b.atEnd(func() { _ = cluster.Call(http.MethodDelete, cluster.DatasourceURL(datasource), nil, nil) })
 	log.Printf("pgweave loads %s", d.name)
 	start := time.Now()
 	if _, err := conn.Exec(ctx, "CREATE TABLE web."+datasource+` WITH (segment_granularity = 'month') AS
