@@ -281,12 +281,15 @@ func TestWritesWhileDruidCompacts(t *testing.T) {
 			w := newWriter(t, "n bigint")
 			w.both(hours(1, 48, 0), hours(1, 48, 100))
 			task := w.compaction("2026-01-01/2026-01-02") // one chunk, as in automatic compaction
-			task["context"] = testserver.JSON{"useConcurrentLocks": concurrent}
+			task["id"], task["context"] = "compact_"+w.datasource, testserver.JSON{"useConcurrentLocks": concurrent}
 			compacted := make(chan error, 1)
 			go func() { compacted <- w.cluster.RunTasks(task) }()
-			for i := 2; len(compacted) == 0; i++ {
+			for i := 2; len(compacted) == 0 && (concurrent || i < 12); i++ {
 				w.both(hours(1, 48, 100*i))
 				w.Check(everyRow)
+			}
+			if len(compacted) == 0 { // a compaction that has lost its locks tries to publish for minutes before it fails
+				_ = w.cluster.Call(http.MethodPost, w.cluster.Coordinator+"/druid/indexer/v1/task/compact_"+w.datasource+"/shutdown", nil, nil)
 			}
 			if err := <-compacted; concurrent {
 				w.must(err)

@@ -95,7 +95,8 @@ func TestWorkIsDoneInTheSegments(t *testing.T) {
 		"SELECT few, avg(big) FROM t GROUP BY 1":                                          {"grouped by few", "actual rows=27 "},
 		"SELECT date_trunc('year', __time), count(*) FROM t GROUP BY 1":                   {"actual rows=3 "},
 		"SELECT doc -> 'b' ->> 'c', count(*) FROM t GROUP BY 1":                           {"actual rows=9 "},
-		"SELECT * FROM t ORDER BY __time DESC LIMIT 5":                                    {"1 of 3 read"},
+		"SELECT * FROM t ORDER BY __time LIMIT 5":                                         {"1 of 3 read"},
+		"SELECT * FROM t ORDER BY __time DESC LIMIT 5":                                    {"pruned 1 by time"}, // April is cheaper to sort than to rule out
 	} {
 		explained := strings.Join(harness.Run(w.Ours.PgConn(), "EXPLAIN ANALYZE "+sql, nil, false).Lines(), "\n")
 		for _, part := range want {

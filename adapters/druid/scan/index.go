@@ -52,7 +52,7 @@ func (x index) leaf(l *leaf) *roaring.Bitmap {
 		return roaring.New()
 	}
 	stored, ok := column.(*segment.Strings)
-	if !ok || !(l.Column.Kind == schema.String && !stored.MultiValue() || l.Column.Kind == schema.StringArray && l.InElements) {
+	if asStored := ok && (l.Column.Kind == schema.String && !stored.MultiValue() || l.Column.Kind == schema.StringArray && l.InElements); !asStored {
 		return nil
 	}
 	ids, ok := x.ids(l, stored.Dictionary())
