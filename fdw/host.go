@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
@@ -13,6 +14,9 @@ import (
 
 	"github.com/pgweave/pgweave/fdw/types"
 )
+
+// Cores is how many pieces of work are worth doing at once. The server raises GOMAXPROCS above it.
+var Cores = runtime.GOMAXPROCS(0)
 
 // Host is the memory and the disk that the process lends to work outside the engine.
 type Host struct {

@@ -3,7 +3,6 @@ package druid
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -12,6 +11,7 @@ import (
 	"github.com/pgweave/pgweave/adapters/druid/scan"
 	"github.com/pgweave/pgweave/adapters/druid/schema"
 	"github.com/pgweave/pgweave/adapters/druid/timeline"
+	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/plan"
 	"github.com/pgweave/pgweave/fdw/types"
 )
@@ -73,10 +73,11 @@ func (s *source) costs(ctx context.Context, env *types.Env, node plan.Node, nati
 		needed := 1 + int(float64(len(parts)-1)*shape.limit/rows)
 		parts, rows, handedOn = parts[len(parts)-needed:], shape.limit, shape.limit
 	}
-	columns, cores := float64(len(shape.scan.Fields)+len(shape.scan.Tested)), runtime.GOMAXPROCS(0)
+	columns, cores := float64(len(shape.scan.Fields)+len(shape.scan.Tested)), fdw.Cores
+	width := widthOf(node)
 	took := func(r rates, cores int, results float64) time.Duration {
 		parallel := float64(len(parts))*r.segment + rows*columns*r.read
-		return time.Duration(r.query + parallel/float64(max(1, min(cores, len(parts)))) + groups*r.group + results*float64(len(node.Output()))*r.result)
+		return time.Duration(r.query + parallel/float64(max(1, min(cores, len(parts)))) + groups*r.group + results*width*r.result)
 	}
 	c.broker, c.segments = took(brokerRates, cores*max(view.Historicals(), 1), native.Rows(ctx)), took(segmentRates, cores, handedOn)
 	c.unserved = len(view.Unserved(work.Intervals))
@@ -91,6 +92,16 @@ func (s *source) costs(ctx context.Context, env *types.Env, node plan.Node, nati
 		c.segments += fetching / time.Duration(min(downloads, cores))
 	}
 	return c, nil
+}
+
+// widthOf counts a row's values. A document or an array takes as long as a dozen others.
+func widthOf(node plan.Node) (values float64) {
+	for _, column := range node.Output() {
+		if values++; schema.KindFor(column.T) > schema.String {
+			values += 11
+		}
+	}
+	return values
 }
 
 // shape is what matters to the cost of a fragment that the broker accepts. It sorts rows only by time.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -121,13 +120,18 @@ func (q *segmentQuery) Open(ctx context.Context) (fdw.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := q.start(ctx, last)
-	view, err := q.tracker.Fresh(ctx, q.datasource, q.work.Intervals)
-	if err != nil || !view.Same(last, q.work.Intervals) {
-		if reader.Close(); err != nil {
+	// The earliest or latest rows do not depend on the segments beyond them, so Druid is not asked about those.
+	needed := q.narrowed(ctx, last)
+	reader := q.start(ctx, last, needed)
+	view, err := q.tracker.Fresh(ctx, q.datasource, needed)
+	if err != nil || !view.Same(last, needed) {
+		if reader.Close(); err == nil && q.first.rows > 0 {
+			view, err = q.tracker.Fresh(ctx, q.datasource, q.work.Intervals)
+		}
+		if err != nil {
 			return nil, err
 		}
-		reader = q.start(ctx, view)
+		reader = q.start(ctx, view, q.narrowed(ctx, view))
 	}
 	if q.fallback == nil {
 		return reader, nil
@@ -138,19 +142,15 @@ func (q *segmentQuery) Open(ctx context.Context) (fdw.Reader, error) {
 // downloadsAtOnce hides an object store's delays, however few cores there are.
 const downloadsAtOnce = 8
 
-func (q *segmentQuery) start(ctx context.Context, view *timeline.View) fdw.Reader {
+func (q *segmentQuery) start(ctx context.Context, view *timeline.View, intervals []timeline.Interval) fdw.Reader {
 	return parallel.Read(ctx, func(ctx context.Context, emit func(arrow.RecordBatch) error) error {
-		intervals, err := q.narrowed(ctx, view)
-		if err != nil {
-			return err
-		}
 		parts, t := q.parts(view, intervals)
 		q.tally.Store(t)
 		var tasks []func(context.Context) error
 		if realtime := view.Realtime(intervals); len(realtime) > 0 {
 			tasks = append(tasks, func(ctx context.Context) error { return q.readRealtime(ctx, realtime, emit) })
 		}
-		workers := runtime.GOMAXPROCS(0)
+		workers := fdw.Cores
 		if slices.ContainsFunc(parts, func(p part) bool { return q.store.Missing(p.segment) > 0 }) {
 			workers = max(workers, downloadsAtOnce)
 		}

@@ -21,13 +21,13 @@ const spareRows = 2048
 
 // narrowed gives the times that hold the needed rows. It counts rows ever further from one
 // end, and then halves the last step. Real-time rows are not counted, which only widens the result.
-func (q *segmentQuery) narrowed(ctx context.Context, view *timeline.View) ([]timeline.Interval, error) {
+func (q *segmentQuery) narrowed(ctx context.Context, view *timeline.View) []timeline.Interval {
 	if q.first.rows == 0 {
-		return q.work.Intervals, nil
+		return q.work.Intervals
 	}
 	pieces := view.Pieces(q.work.Intervals)
 	if len(pieces) == 0 {
-		return q.work.Intervals, nil
+		return q.work.Intervals
 	}
 	span := timeline.Interval{Start: pieces[0].Visible.Start, End: pieces[len(pieces)-1].Visible.End}
 	between := func(near, far int64) []timeline.Interval {
@@ -46,7 +46,7 @@ func (q *segmentQuery) narrowed(ctx context.Context, view *timeline.View) ([]tim
 		}
 		more, err := q.count(ctx, view, between(near, next))
 		if err != nil {
-			return nil, err
+			break // reading meets the error again, unless the segment has been replaced
 		}
 		if rows+more < q.first.rows {
 			near, rows = next, rows+more
@@ -54,10 +54,10 @@ func (q *segmentQuery) narrowed(ctx context.Context, view *timeline.View) ([]tim
 			near = far - 1
 		}
 		if far > 0 && far-near <= 1 {
-			return timeline.Subtract(q.work.Intervals, beyond(span, far, q.first.latest)), nil
+			return timeline.Subtract(q.work.Intervals, beyond(span, far, q.first.latest))
 		}
 	}
-	return q.work.Intervals, nil
+	return q.work.Intervals
 }
 
 // beyond gives the times that are further than a distance from the end of span at which the order starts.

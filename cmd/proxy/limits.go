@@ -13,6 +13,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
 
+	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/internal/engine"
 	"github.com/pgweave/pgweave/internal/query"
 	"github.com/pgweave/pgweave/internal/settings"
@@ -117,7 +118,7 @@ func (l *limits) settle(spillDir string) error {
 		}
 		l.spill = max(share(int64(disk.Bavail*uint64(disk.Bsize)), diskShare), humanize.MiByte)
 	}
-	l.heavyQueries = cmp.Or(l.heavyQueries, min(max(2, runtime.GOMAXPROCS(0)), max(1, int(l.engineMemory()/heavyQueryMemory))))
+	l.heavyQueries = cmp.Or(l.heavyQueries, min(max(2, fdw.Cores), max(1, int(l.engineMemory()/heavyQueryMemory))))
 	return nil
 }
 
@@ -151,6 +152,10 @@ func (l *limits) limitGoHeap() {
 	debug.SetMemoryLimit(share(l.memory, goShare))
 	ballast = make([]byte, min(maxBallast, share(l.memory, goShare)/8))
 }
+
+// spareThreads lets a lookup run at once while scans keep every core busy. The kernel prefers a
+// thread that has just woken, but Go would make it wait 10 ms or more at each step.
+func spareThreads() { runtime.GOMAXPROCS(fdw.Cores + 2) }
 
 // settings gives the values that each client starts with.
 func (l *limits) settings() map[string]string {

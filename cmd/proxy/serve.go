@@ -108,6 +108,7 @@ func serve(ctx context.Context, o *options, wrappers []fdw.Wrapper) error {
 	config.Views = materialize.Start(config.Catalog, config.Runner, config.Copies)
 	defer config.Views.Close()
 
+	releaseStartupCode()
 	ready.Store(true)
 	if o.demo {
 		fmt.Print(demo.Invitation(catalog.Administrator, o.password, clients.Addr().String()))
@@ -142,6 +143,7 @@ func openDataDir(o *options, wrappers []fdw.Wrapper) (config session.Config, err
 		return config, err
 	}
 	limits.limitGoHeap()
+	spareThreads()
 	config.Host = fdw.NewHost(o.dataDir, share(limits.memory, bufferShare), share(limits.spill, 100-engineSpillShare))
 	config.Host.SpillDir = spillDir
 	copies := engine.StoreConfig{}

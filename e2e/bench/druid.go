@@ -101,7 +101,7 @@ const druidRounds = 3
 func (b *bench) timeOnDruid(ctx context.Context, s *druidSite, q druidQuery, datasource string) (t druidTiming, err error) {
 	t.druidQuery = q
 	keep := func(best *time.Duration, took time.Duration) { *best = min(cmp.Or(*best, took), took) }
-	for round := 0; round < druidRounds && t.druid < leastTime; round++ {
+	for round := range druidRounds {
 		var theirs answer
 		took, err := b.best(ctx, func(ctx context.Context) (err error) {
 			theirs, err = askDruid(ctx, s.cluster, strings.ReplaceAll(cmp.Or(q.druid, q.sql), "web.t", datasource))

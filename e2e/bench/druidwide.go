@@ -3,14 +3,11 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -18,6 +15,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/pgweave/pgweave/e2e/harness"
 	"github.com/pgweave/pgweave/e2e/testserver"
 )
 
@@ -74,13 +72,14 @@ func druidWide(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	coordinator, err := b.pointAtS3(cluster, bucket.Name)
+	metadata, err := b.metadataFor(ctx, cluster, data.name, bucket.Name)
 	if err != nil {
 		return err
 	}
 	open := func() (*druidSite, error) {
-		return b.openDruidSite(ctx, cluster, fmt.Sprintf(`ALTER SERVER web OPTIONS (ADD coordinator_url '%s', ADD endpoint '%s');
-			CREATE USER MAPPING FOR CURRENT_USER SERVER web OPTIONS (access_key_id '%s', secret_access_key '%s')`, coordinator, bucket.Endpoint, bucket.Key, bucket.Secret))
+		return b.openDruidSite(ctx, cluster, fmt.Sprintf(`ALTER SERVER web OPTIONS (ADD metadata_url 'postgres://127.0.0.1:%d/postgres', ADD endpoint '%s');
+			CREATE USER MAPPING FOR CURRENT_USER SERVER web OPTIONS (metadata_user 'postgres', metadata_password '%s', access_key_id '%s', secret_access_key '%s')`,
+			metadata.Port, bucket.Endpoint, metadata.Password, bucket.Key, bucket.Secret))
 	}
 	s, err := open()
 	if err != nil {
@@ -96,7 +95,7 @@ func (b *bench) raceUncached(ctx context.Context, open func() (*druidSite, error
 	printHeader("Query", "Broker route", "Segment route", "auto")
 	var worst float64
 	for _, q := range wideQueries {
-		if !b.queries.selects(q.name) {
+		if !b.queries.selects(q.name) || !slices.Contains([]string{"day", "pairs", "nested", "extract"}, q.name) { // one of each kind
 			continue
 		}
 		took := map[string][]time.Duration{}
@@ -144,28 +143,23 @@ func (b *bench) copyToS3(ctx context.Context, dir string) (bucket testserver.S3B
 	})
 }
 
-// pointAtS3 relays the coordinator's answers, with the bucket in the place of the folder. The
-// cluster that the tests assemble lacks Druid's S3 extension, so it cannot write there itself.
-func (b *bench) pointAtS3(cluster *testserver.DruidCluster, bucket string) (string, error) {
-	target, err := url.Parse(cluster.Coordinator)
-	if err != nil {
-		return "", err
+// metadataFor copies the cluster's list of segments from Derby, which only Druid can read, into PostgreSQL, with the
+// bucket in the place of the folder. The cluster that the tests assemble lacks Druid's S3 extension.
+func (b *bench) metadataFor(ctx context.Context, cluster *testserver.DruidCluster, datasource, bucket string) (*testserver.PostgresServer, error) {
+	var list json.RawMessage
+	address := cluster.Coordinator + "/druid/coordinator/v1/metadata/datasources/" + datasource + "/segments?full"
+	server, err := b.postgres()
+	if err := errors.Join(err, cluster.Call(http.MethodPost, address, []string{"2026/2027"}, &list)); err != nil {
+		return nil, err
 	}
-	local, remote := fmt.Appendf(nil, `"type":"local","path":"%s/`, cluster.DeepStorage), fmt.Appendf(nil, `"type":"s3_zip","bucket":%q,"key":"`, bucket)
-	relay := httptest.NewServer(&httputil.ReverseProxy{
-		Transport: plainClient.Transport,
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(target)
-			r.Out.Header.Del("Accept-Encoding")
-		},
-		ModifyResponse: func(r *http.Response) error {
-			defer r.Body.Close()
-			body, err := io.ReadAll(r.Body)
-			r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, local, remote)))
-			r.Header.Del("Content-Length")
-			return err
-		},
-	})
-	b.atEnd(relay.Close)
-	return relay.URL, nil
+	conn, err := b.connect(ctx, server.URL("postgres"))
+	if err != nil {
+		return nil, err
+	}
+	local, remote := `"type":"local","path":"`+cluster.DeepStorage+"/", `"type":"s3_zip","bucket":"`+bucket+`","key":"`
+	_, err = conn.Exec(ctx, `CREATE TABLE druid_segments AS
+		SELECT s ->> 'dataSource' AS datasource, true AS used, convert_to(s::text, 'UTF8') AS payload,
+			split_part(s ->> 'interval', '/', 1) AS start, split_part(s ->> 'interval', '/', 2) AS "end"
+		FROM json_array_elements(`+harness.Literal(strings.ReplaceAll(string(list), local, remote))+`) s`)
+	return server, err
 }

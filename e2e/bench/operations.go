@@ -16,8 +16,11 @@ import (
 
 // operations measures what an operator is promised: a quick start, bounded memory, and lookups that pass heavy queries.
 func operations(ctx context.Context, b *bench) error {
-	for _, measure := range []func(context.Context, *bench) error{startAndIdle, refusals, beyondMemory, besideHeavyQueries} {
-		if err := measure(ctx, b); err != nil {
+	for _, measure := range []part{{"start", startAndIdle}, {"refusals", refusals}, {"memory", beyondMemory}, {"lookups", besideHeavyQueries}} {
+		if !b.queries.selects(measure.name) {
+			continue
+		}
+		if err := measure.run(ctx, b); err != nil {
 			return err
 		}
 		b.endPart()

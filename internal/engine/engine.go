@@ -66,6 +66,8 @@ func New(config Config) (*Engine, error) {
 		{"integer_division", "true"},
 		{"default_null_order", "postgres"},
 		{"order_by_non_integer_literal", "true"},
+		// Trying these on each block slows a first copy more than their smaller files are worth.
+		{"disabled_compression_methods", "fsst,alprd"},
 		{"disabled_optimizers", strings.Join(disabledOptimizers, ",")},
 		{"max_expression_depth", "4000"},
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/pgweave/pgweave/adapters/druid/schema"
@@ -156,6 +157,12 @@ func appendPlain(builder array.Builder, kind schema.Kind, text []byte) bool {
 				b.Append(n)
 				return true
 			}
+		}
+	case *array.TimestampBuilder:
+		millis, errNumber := strconv.ParseInt(string(text), 10, 64)
+		if at, err := schema.Instant(millis); err == nil && errNumber == nil {
+			b.Append(arrow.Timestamp(at))
+			return true
 		}
 	case *array.Float64Builder:
 		if bytes.IndexByte(text, '.') > 0 {

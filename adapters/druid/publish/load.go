@@ -2,7 +2,6 @@ package publish
 
 import (
 	"context"
-	"runtime"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/pgweave/pgweave/adapters/druid/build"
 	"github.com/pgweave/pgweave/adapters/druid/timeline"
+	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/types"
 )
 
@@ -34,7 +34,7 @@ type sizes struct {
 }
 
 func sizesFor(memory int64) sizes {
-	s := sizes{builders: max(1, min(runtime.GOMAXPROCS(0), maxBuilders, int(memory/goodSegmentBytes/2)-1))}
+	s := sizes{builders: max(1, min(fdw.Cores, maxBuilders, int(memory/goodSegmentBytes/2)-1))}
 	shares := 2 * int64(s.builders+1)
 	s.segment = min(max(memory/shares, minSegmentBytes), maxSegmentBytes)
 	s.window, s.total = min(s.segment/4, maxWindowBytes), s.segment*shares

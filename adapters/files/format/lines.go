@@ -2,12 +2,12 @@ package format
 
 import (
 	"io"
-	"runtime"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/pgweave/pgweave/fdw"
 	"github.com/pgweave/pgweave/fdw/types"
 )
 
@@ -47,7 +47,7 @@ func NewLineWriter(to io.Writer, target Target, encode func(dst []byte, batch ar
 }
 
 // Workers is how many pieces of one file are decoded or encoded at once.
-func Workers() int { return min(runtime.GOMAXPROCS(0), 8) }
+func Workers() int { return min(fdw.Cores, 8) }
 
 // Write implements Writer.
 func (w *LineWriter) Write(batch arrow.RecordBatch) error {
