@@ -277,7 +277,7 @@ func (f *feed) refresh(ctx context.Context, w fdw.CopyWriter, changed map[docume
 // copyInto inserts what a request finds, while the next documents are fetched and decoded.
 func (f *feed) copyInto(ctx context.Context, w fdw.CopyWriter, keys map[documentKey]bool, request remote.Request) error {
 	// Storing pauses for each row group, and the server should work on meanwhile.
-	const chunksAhead = 8
+	const chunksAhead = 16
 	decoded := make(chan []arrow.RecordBatch, chunksAhead)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {

@@ -63,11 +63,15 @@ func New(config Config) (*Engine, error) {
 		{"threads", "1"},
 		// In a local copy, these take longer to write and to scan than the space that they save is worth.
 		{"disabled_compression_methods", "alp,alprd,rle,zstd,fsst,roaring"},
+		// Writing five row groups at a time would leave the source of a first copy idle meanwhile.
+		{"write_buffer_row_group_count", "1"},
 		{"integer_division", "true"},
 		{"default_null_order", "postgres"},
 		{"order_by_non_integer_literal", "true"},
 		// Trying these on each block slows a first copy more than their smaller files are worth.
 		{"disabled_compression_methods", "fsst,alprd"},
+		// Writing five row groups at a time would leave the source of a first copy idle meanwhile.
+		{"write_buffer_row_group_count", "1"},
 		{"disabled_optimizers", strings.Join(disabledOptimizers, ",")},
 		{"max_expression_depth", "4000"},
 	}
