@@ -194,6 +194,8 @@ func TestCopyDamagedWhileOpen(t *testing.T) {
 	defer file.Close()
 	must(file.WriteAt(bytes.Repeat([]byte{7}, int(must(file.Stat()).Size())), 0))
 	eventually(t, "a query met the damage", func() bool {
+		// A sort of more than the limit drives the copy's blocks out of the engine's memory.
+		w.exec("SELECT n::text || '" + strings.Repeat("x", 250) + "' AS s FROM generate_series(1, 600000) n ORDER BY s OFFSET 600000")
 		if got := w.run(total); !slices.Equal(got.Lines(), []string{"8000000"}) {
 			t.Fatalf("got %s", got)
 		}
