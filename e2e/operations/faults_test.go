@@ -112,7 +112,7 @@ func TestRetryOnlyBeforeTheFirstRow(t *testing.T) {
 	cable.FailAfter(100_000, harness.Reset)
 	w.Check("TABLE t")
 	w.Proxy.AwaitMetric(t, retries, 1, 1)
-	cable.FailAfter(3_000_000, harness.Reset)
+	cable.FailAfter(3_000_000, harness.Cut) // a reset would also discard the first rows, if they were not read yet
 	expect(t, w.Ours.PgConn(), "TABLE t", "08006")
 	w.Proxy.AwaitMetric(t, retries, 1, 1)
 	w.Proxy.AwaitMetric(t, `pgweave_source_errors_total{server="postgres"}`, 1, 1)
