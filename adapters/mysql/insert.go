@@ -151,7 +151,7 @@ func (t *tx) loadData(ctx context.Context, name relational.Name, fields []field,
 		sql += " SET " + strings.Join(conversions, ", ")
 	}
 	count, err := t.exec(ctx, sql)
-	if err := cmp.Or(data.Failure(), err); err != nil {
+	if err := cmp.Or(data.End(), err); err != nil {
 		return 0, err
 	}
 	warnings, err := t.collect(ctx, "SHOW WARNINGS LIMIT 1")

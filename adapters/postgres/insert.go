@@ -178,7 +178,7 @@ func (t *tx) copy(ctx context.Context, into string, columns []types.Type, rows f
 	if err != nil {
 		err = t.failure(ctx, err)
 	}
-	return tag.RowsAffected(), cmp.Or(data.Failure(), err)
+	return tag.RowsAffected(), cmp.Or(data.End(), err)
 }
 
 func appendTuples(dst []byte, columns []types.Type, batch arrow.RecordBatch) []byte {

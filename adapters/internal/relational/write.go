@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"strings"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/jackc/pgerrcode"
@@ -153,9 +154,16 @@ type Stream struct {
 	Count int64
 
 	buffer []byte
+	mutex  sync.Mutex
+	ended  bool
 }
 
 func (s *Stream) Read(p []byte) (int, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.ended {
+		return 0, io.ErrClosedPipe
+	}
 	for len(s.Pending) == 0 {
 		if s.Err != nil {
 			return 0, s.Err
@@ -172,9 +180,12 @@ func (s *Stream) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// Failure is the error of the rows, if they had one.
-func (s *Stream) Failure() error {
-	if errors.Is(s.Err, io.EOF) {
+// End gives the error of the rows, if they had one. They are not read after it,
+// although a driver's goroutine may outlive a load whose connection was lost.
+func (s *Stream) End() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.ended = true; errors.Is(s.Err, io.EOF) {
 		return nil
 	}
 	return s.Err
